@@ -110,6 +110,18 @@ bench_status lt_candidates(bench_case *c, const lt_product *product, const lt_sh
     return BENCH_OK;
 }
 
+bench_status lt_open_untuned(bench_case *c, lt_product *product, const lt_shape *shape) {
+    cublasLtMatmulHeuristicResult_t candidates[LT_MAX_CANDIDATES];
+    int count = 0;
+    BENCH_TRY(lt_open(c, product, shape));
+    BENCH_TRY(lt_candidates(c, product, shape, candidates, &count));
+    if (count == 0)
+        return bench_unsupported(c, "cuBLASLt has no %s kernel for a product's shape on this GPU",
+                                 bench_dtype_name(shape->dtype));
+    product->algorithm = candidates[0].algo;
+    return BENCH_OK;
+}
+
 bench_status lt_run(bench_case *c, const lt_product *product, lt_operands operands) {
     static const double zero = 0, one_f64 = 1;
     static const float one_f32 = 1;

@@ -46,6 +46,9 @@ bench_status lt_candidates(bench_case *c, const lt_product *product, const lt_sh
                            cublasLtMatmulHeuristicResult_t candidates[LT_MAX_CANDIDATES],
                            int *count);
 
+/* As lt_open, with the heuristic's first choice as the algorithm. */
+bench_status lt_open_untuned(bench_case *c, lt_product *product, const lt_shape *shape);
+
 bench_status lt_run(bench_case *c, const lt_product *product, lt_operands operands);
 
 /* "id 6, tile 20, stages 0, split-k 1" */

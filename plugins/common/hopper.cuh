@@ -4,12 +4,13 @@
 #define COMMON_HOPPER_CUH
 
 #include "common/cuda_try.h"
+#include "common/warp.cuh"
 
 #include <cudaTypedefs.h>
 
 #define HOPPER_INLINE static __device__ __forceinline__
 
-constexpr int WARP_THREADS = 32, WARPGROUP_THREADS = 128, HOPPER_SHARED_BYTES = 227 << 10;
+constexpr int WARPGROUP_THREADS = 128, HOPPER_SHARED_BYTES = 227 << 10;
 
 /* ---- On the host --------------------------------------------------------------------------- */
 

@@ -1,10 +1,10 @@
 /* The reference matrix product on the GPU: float64 multiply-adds, and no library. */
 #include "common/reference.h"
+#include "common/warp.cuh"
 
 /* A warp computes a square of SIDE from patches, which are laid out as mma.m16n8k4 has them: a
  * lane holds two neighbouring sums in each of two rows, HALF_PATCH apart. */
-constexpr int WARP = 32, SIDE = 32, PATCH_ROWS = 16, PATCH_COLUMNS = 8, PATCH_DEPTH = 4,
-              HALF_PATCH = 8;
+constexpr int SIDE = 32, PATCH_ROWS = 16, PATCH_COLUMNS = 8, PATCH_DEPTH = 4, HALF_PATCH = 8;
 constexpr int WARPS_DOWN = 4, WARPS_ACROSS = 2, THREADS = WARP * WARPS_DOWN * WARPS_ACROSS;
 constexpr int TILE_ROWS = SIDE * WARPS_DOWN, TILE_COLUMNS = SIDE * WARPS_ACROSS, DEPTH = 16;
 

@@ -1,18 +1,12 @@
 #include "conv/bias.h"
 
 #include "common/cuda_try.h"
+#include "common/warp.cuh"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-enum {
-    WARP = 32,
-    THREADS = 256,
-    PACKET_BYTES = 16,
-    PIECE = 2048,
-    ROW_LANES = 32,
-    MAX_SLICES = 256
-};
+enum { THREADS = 256, PACKET_BYTES = 16, PIECE = 2048, ROW_LANES = 32, MAX_SLICES = 256 };
 
 /* In either layout, y in memory is [rows][channels][run]. */
 struct y_view {
@@ -60,12 +54,6 @@ template <typename T> static void add(y_view view, const bench_buffers *b) {
         view, (T *)b->data[TENSOR_Y], (const T *)b->data[TENSOR_BIAS]);
 }
 
-static __device__ float warp_sum(float value) {
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0U, value, distance);
-    return value;
-}
-
 /* A warp sums one piece of a run. The sums are [row, piece][channel]. */
 template <typename T>
 static __global__ void sum_runs_kernel(y_view view, const T *__restrict__ y, float *sums) {
@@ -80,7 +68,7 @@ static __global__ void sum_runs_kernel(y_view view, const T *__restrict__ y, flo
 #pragma unroll 8
     for (int i = threadIdx.x % WARP; i < length; i += WARP)
         sum += (float)y[i];
-    sum = warp_sum(sum);
+    sum = lanes_sum(sum);
     if (threadIdx.x % WARP == 0)
         sums[at] = sum;
 }
@@ -98,7 +86,7 @@ static __global__ void __launch_bounds__(WARP *ROW_LANES)
             sum += (float)from[row * columns + first + threadIdx.x];
     tile[threadIdx.y][threadIdx.x] = sum;
     __syncthreads();
-    sum = warp_sum(tile[threadIdx.x][threadIdx.y]);
+    sum = lanes_sum(tile[threadIdx.x][threadIdx.y]);
     if (threadIdx.x == 0 && first + threadIdx.y < columns)
         to[blockIdx.y * columns + first + threadIdx.y] = sum;
 }

@@ -53,7 +53,7 @@ struct ring {
 
 /* A warp's number, in a way that tells the compiler that all its lanes agree. */
 HOPPER_INLINE int warp_number(void) {
-    return __shfl_sync(~0U, threadIdx.x / WARP_THREADS, 0);
+    return __shfl_sync(~0U, threadIdx.x / WARP, 0);
 }
 
 #endif

@@ -168,7 +168,7 @@ HOPPER_INLINE void write_sums(const patch_job &job, const float *bias, const pat
 }
 
 HOPPER_INLINE void multiply_patches(const patch_job &job, patch_memory &memory, int warp) {
-    const int group = warp / 4, lane = threadIdx.x % WARP_THREADS;
+    const int group = warp / 4, lane = threadIdx.x % WARP;
     const int row = warp % 4 / WARPS_ACROSS * WARP_ROWS;
     const int column = warp % WARPS_ACROSS * WARP_COLUMNS + lane / 4 * QUAD;
     patch_queue &queue = memory.queues[group];

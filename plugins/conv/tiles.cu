@@ -7,8 +7,8 @@
 #include "conv/kernels.cuh"
 
 constexpr int MULTIPLIER_WARPS = MULTIPLIERS * 4, WARP_FILTERS = BANK_FILTERS / 4;
-constexpr int MULTIPLIER_THREADS = MULTIPLIER_WARPS * WARP_THREADS, NOWHERE = -1;
-template <int RUN> constexpr int LOADER_THREADS = LOADER_WARPS(RUN) * WARP_THREADS;
+constexpr int MULTIPLIER_THREADS = MULTIPLIER_WARPS * WARP, NOWHERE = -1;
+template <int RUN> constexpr int LOADER_THREADS = LOADER_WARPS(RUN) * WARP;
 
 struct tile_memory {
     float turn[MULTIPLIER_WARPS][WARP_FILTERS][RUN_UNIT];
@@ -172,7 +172,7 @@ template <int RUN>
 HOPPER_INLINE void write_sums(const tile_plan &plan, const conv_tensors &tensors,
                               const held_sums &sums, const float (&bias)[2],
                               float (*turn)[RUN_UNIT], tile area, int place, int filter) {
-    const int lane = threadIdx.x % WARP_THREADS, row = lane / 4, pair = lane % 4 * 2;
+    const int lane = threadIdx.x % WARP, row = lane / 4, pair = lane % 4 * 2;
     const int plane = plan.out_height * plan.out_width, left = plan.filters - filter;
 #pragma unroll
     for (int part = 0; part < RUN / RUN_UNIT; part++) {
@@ -216,7 +216,7 @@ HOPPER_INLINE void multiply_tiles(const tile_plan &plan, const conv_tensors &ten
         float bias[2];
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            int own = filter + threadIdx.x % WARP_THREADS / 4 + 8 * i;
+            int own = filter + threadIdx.x % WARP / 4 + 8 * i;
             bias[i] = tensors.bias && own < plan.filters ? __ldg(tensors.bias + own) : 0;
         }
         for (int step = 0; step < plan.steps; step++, at.advance(1, plan.stages)) {
@@ -273,7 +273,7 @@ template <int RUN = MAX_RUN> static auto kernel_for(int run) {
 bench_status tiles_run(bench_case *c, const tile_plan *plan, conv_tensors tensors,
                        cudaStream_t stream) {
     auto kernel = kernel_for(plan->run);
-    int threads = MULTIPLIER_THREADS + LOADER_WARPS(plan->run) * WARP_THREADS;
+    int threads = MULTIPLIER_THREADS + LOADER_WARPS(plan->run) * WARP;
     int bytes = (int)sizeof(tile_memory) + plan->stages * plan->stage_bytes;
     CUDA_TRY(c, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
     kernel<<<plan->blocks, threads, bytes, stream>>>(*plan, tensors);

@@ -2,12 +2,13 @@
  * once. */
 #include "common/cuda_try.h"
 #include "common/sizes.h"
+#include "common/warp.cuh"
 #include "elementwise/gpu_math.cuh"
 
 #include <stdlib.h>
 #include <type_traits>
 
-enum { ACCESS_BYTES = 16, WARP = 32, MAX_BLOCK = 512 };
+enum { ACCESS_BYTES = 16, MAX_BLOCK = 512 };
 
 template <typename T, int WIDTH> struct alignas(sizeof(T) * WIDTH) pack { T element[WIDTH]; };
 
@@ -29,17 +30,14 @@ static __device__ __forceinline__ void store_pack(void *to, int64_t at,
     __stwb((pack_bits<T, WIDTH> *)to + at, bits);
 }
 
-/* Blocks leave their parts of a sum here, and the last to finish adds them up in a fixed order. */
-struct sum_space {
-    unsigned finished;
-    double parts[1];
-};
+/* Where a block leaves its part of a sum: the bits inverted, so that 0 means none yet. */
+typedef volatile unsigned long long mailbox;
 
 struct launch {
     slot_pointers data;
     int64_t n;
     unsigned scalar_inputs, summed_outputs;
-    sum_space *sums;
+    mailbox *parts; /* one for each block */
 };
 
 /* What is known when compiling; the rest of a broadcast is decided by uniform branches. */
@@ -103,41 +101,47 @@ template <op_kind OP, bool BACKWARD, typename T> struct kernel_traits {
     }
 };
 
-static __device__ double warp_sum(double value) {
-    for (int lanes = WARP / 2; lanes > 0; lanes /= 2)
-        value += __shfl_down_sync(~0U, value, lanes);
-    return value;
-}
-
 /* The result is valid in thread 0. */
 static __device__ double block_sum(double value) {
     __shared__ double of_warp[MAX_BLOCK / WARP];
-    value = warp_sum(value);
+    value = lanes_sum(value);
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = value;
     __syncthreads();
-    return threadIdx.x < WARP ? warp_sum(threadIdx.x < blockDim.x / WARP ? of_warp[threadIdx.x] : 0)
-                              : 0;
+    return threadIdx.x < WARP
+               ? lanes_sum(threadIdx.x < blockDim.x / WARP ? of_warp[threadIdx.x] : 0)
+               : 0;
 }
 
-/* True in the one thread of the grid that holds the whole sum. */
-static __device__ __noinline__ bool grid_sum(sum_space *space, double *value) {
-    double part = *value = block_sum(*value);
-    if (gridDim.x == 1)
-        return threadIdx.x == 0;
-    bool last = false;
-    if (threadIdx.x == 0) {
-        space->parts[blockIdx.x] = part;
-        __threadfence();
-        /* Wraps to zero, ready for the next launch. */
-        last = atomicInc(&space->finished, gridDim.x - 1) == gridDim.x - 1;
-        __threadfence();
+static __device__ void post(mailbox *box, double part) {
+    unsigned long long inverted = ~__double_as_longlong(part);
+    /* Only one NaN has all bits set, and another will do for it. */
+    *box = inverted ? inverted : 1;
+}
+
+/* Leaves the box empty for the next launch. */
+static __device__ double collect(mailbox *box) {
+    unsigned long long inverted;
+    while ((inverted = *box) == 0) {
     }
-    if (!__syncthreads_or(last))
-        return false;
-    part = 0;
-    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x)
-        part += __ldcg(&space->parts[block]);
+    *box = 0;
+    return __longlong_as_double((long long)~inverted);
+}
+
+/* True in the one thread of the grid that holds the whole sum. The last block adds up the parts in
+ * a fixed order; the others wait for nothing, so it cannot wait for ever. A counter of finished
+ * blocks would cost two more trips to L2, whose length depends on where the counter lies. */
+static __device__ __noinline__ bool grid_sum(mailbox *parts, double *value) {
+    double part = *value = block_sum(*value);
+    const unsigned last = gridDim.x - 1;
+    if (blockIdx.x < last && threadIdx.x == 0)
+        post(&parts[blockIdx.x], part);
+    if (blockIdx.x < last || last == 0)
+        return last == 0 && threadIdx.x == 0;
+    part = threadIdx.x == 0 ? part : 0;
+    for (unsigned block = threadIdx.x; block < last; block += blockDim.x)
+        part += collect(&parts[block]);
+    __syncthreads();
     *value = block_sum(part);
     return threadIdx.x == 0;
 }
@@ -178,7 +182,7 @@ static __global__ void __launch_bounds__(MAX_BLOCK)
         sum += traits::finish(job, packs * WIDTH + threadIdx.x, in);
     }
     double total = sum;
-    if (sums && grid_sum(job.sums, &total))
+    if (sums && grid_sum(job.parts, &total))
         *(T *)job.data.out[traits::is_summed(job, 0) ? 0 : 1] = (T)(typename traits::real)total;
 }
 
@@ -223,7 +227,7 @@ static bench_status setup(bench_case *c, const bench_buffers *b) {
                         &resident, (const void *)s->kernel, (int)s->block, 0));
         /* A few passes of one block take less time than blocks need to meet. */
         grid = grid <= 2 ? 1 : smaller(grid, (int64_t)processors * resident);
-        if (!bench_workspace(c, sizeof(sum_space) + (size_t)grid * sizeof(double)))
+        if (!bench_workspace(c, (size_t)grid * sizeof(mailbox)))
             return BENCH_UNSUPPORTED;
     }
     if (grid > INT32_MAX)
@@ -235,7 +239,7 @@ static bench_status setup(bench_case *c, const bench_buffers *b) {
 static bench_status run(bench_case *c, const bench_buffers *b) {
     const state *s = (const state *)c->state;
     const launch job = {pointers_of(&s->task, b), s->task.n, s->task.scalar_inputs,
-                        s->task.summed_outputs, (sum_space *)b->workspace};
+                        s->task.summed_outputs, (mailbox *)b->workspace};
     s->kernel<<<s->grid, s->block, 0, (cudaStream_t)b->stream>>>(job);
     return cuda_status(c, cudaGetLastError());
 }

@@ -21,7 +21,7 @@
 constexpr int PIECE_UNITS = 8, CHUNK_UNITS = 32, CHUNK_PIECES = CHUNK_UNITS / PIECE_UNITS;
 constexpr int SLOTS = 2;
 /* The warps that receive h. */
-constexpr int PRODUCT_WARPS = 8, PRODUCT_THREADS = PRODUCT_WARPS * WARP_THREADS;
+constexpr int PRODUCT_WARPS = 8, PRODUCT_THREADS = PRODUCT_WARPS * WARP;
 constexpr uint32_t ALL_LANES = 0xffffffff;
 
 /* The batch entries of one team. */
@@ -57,7 +57,7 @@ struct turn {
 /* Makes the compiler keep a value in a register. Otherwise it works it out anew after each wait,
  * from special registers and parameters, and those cycles add to every step. */
 HOPPER_INLINE uint32_t kept(uint32_t value) {
-    return __shfl_sync(ALL_LANES, value, threadIdx.x % WARP_THREADS);
+    return __shfl_sync(ALL_LANES, value, threadIdx.x % WARP);
 }
 
 template <typename T> HOPPER_INLINE T *kept_shared(T *pointer) {
@@ -75,7 +75,7 @@ HOPPER_INLINE uint4 gather_piece(uint32_t pair, int first_lane) {
 template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct cluster_exchange {
     static_assert(UNITS == CHUNK_UNITS);
     static constexpr bool CLUSTERED = true;
-    static constexpr int MAX_TILES = 8, SLOT_PIECES = CHUNKS * WARP_THREADS;
+    static constexpr int MAX_TILES = 8, SLOT_PIECES = CHUNKS * WARP;
 
     struct storage {
         uint4 pieces[MAX_TILES * SLOTS * SLOT_PIECES];
@@ -95,19 +95,19 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct cluster_exchange {
 
     /* A warp has 8 pieces, so it serves 4 blocks at a time. */
     struct sender {
-        static constexpr int WARP_PIECES = WARP_THREADS / 4, ROUNDS = CHUNKS / 4;
+        static constexpr int WARP_PIECES = WARP / 4, ROUNDS = CHUNKS / 4;
         int first_lane, live_tiles;
         bool in_last_round; /* only that one can be short of blocks */
         uint32_t to[ROUNDS], barriers[ROUNDS];
 
         __device__ sender(storage &shared, uint64_t *ready, uint4 *, batch_slice slice, int pair)
             : first_lane(pair % WARP_PIECES * 4) {
-            int piece = pair / WARP_THREADS * WARP_PIECES + pair % WARP_PIECES;
+            int piece = pair / WARP * WARP_PIECES + pair % WARP_PIECES;
             live_tiles = kept(slice.tiles_with(piece / CHUNK_PIECES));
-            uint32_t own = shared_address(&shared.pieces[blockIdx.x * WARP_THREADS + piece]);
+            uint32_t own = shared_address(&shared.pieces[blockIdx.x * WARP + piece]);
 #pragma unroll
             for (int i = 0; i < ROUNDS; i++) {
-                uint32_t block = i * 4 + pair % WARP_THREADS / WARP_PIECES;
+                uint32_t block = i * 4 + pair % WARP / WARP_PIECES;
                 in_last_round = block < gridDim.x;
                 to[i] = kept(cluster_address(own, block % gridDim.x));
                 barriers[i] = kept(cluster_address(shared_address(ready), block % gridDim.x));
@@ -141,7 +141,7 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct cluster_exchange {
             const uint4 *from = pieces + at.slot() * SLOT_PIECES;
 #pragma unroll
             for (int i = 0; i < WARP_CHUNKS; i++)
-                h[i] = from[i * WARP_THREADS];
+                h[i] = from[i * WARP];
         }
     };
 };
@@ -151,7 +151,7 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct cluster_exchange {
  * Hopper moves these 16 bytes as one, by the same instructions as for atomic .b128 accesses. */
 template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct l2_exchange {
     static constexpr bool CLUSTERED = false;
-    static constexpr int MAX_TILES = 32, SLOT_PIECES = CHUNKS * WARP_THREADS;
+    static constexpr int MAX_TILES = 32, SLOT_PIECES = CHUNKS * WARP;
     static constexpr int MAX_AHEAD = 2, STAGE_PIECES = WARP_CHUNKS * PRODUCT_THREADS;
 
     struct storage {
@@ -178,9 +178,9 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct l2_exchange {
         int first_lane, live_tiles;
 
         __device__ sender(storage &, uint64_t *, uint4 *pieces, batch_slice slice, int pair)
-            : first_lane(kept(pair % WARP_THREADS / 4 * 4)) {
+            : first_lane(kept(pair % WARP / 4 * 4)) {
             int entry = pair / (UNITS / 2), unit = blockIdx.x * UNITS + pair % (UNITS / 2) * 2;
-            to = pieces + kept(unit / CHUNK_UNITS * WARP_THREADS + entry * CHUNK_PIECES +
+            to = pieces + kept(unit / CHUNK_UNITS * WARP + entry * CHUNK_PIECES +
                                unit % CHUNK_UNITS / PIECE_UNITS);
             live_tiles = kept(unit % PIECE_UNITS == 0 ? slice.tiles_with(entry) : 0);
         }
@@ -208,7 +208,7 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct l2_exchange {
               tiles(slice.tiles), ahead(tiles >= 6 ? 2 : tiles == 5), coming{0, ahead} {
 #pragma unroll
             for (int i = 0; i < WARP_CHUNKS; i++) {
-                int chunk = first_piece / WARP_THREADS + i, lane = first_piece % WARP_THREADS;
+                int chunk = first_piece / WARP + i, lane = first_piece % WARP;
                 bool padding =
                     chunk * CHUNK_UNITS + lane % CHUNK_PIECES * PIECE_UNITS >= gridDim.x * UNITS;
                 live_tiles[i] = kept(padding ? 0 : slice.tiles_with(lane / CHUNK_PIECES));
@@ -222,7 +222,7 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct l2_exchange {
                 asm volatile("{ .reg .pred p; setp.lt.s32 p, %5, %6;"
                              "@p ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4]; }"
                              : "+r"(h[i].x), "+r"(h[i].y), "+r"(h[i].z), "+r"(h[i].w)
-                             : "l"(from + i * WARP_THREADS), "r"(at.tile), "r"(live_tiles[i])
+                             : "l"(from + i * WARP), "r"(at.tile), "r"(live_tiles[i])
                              : "memory");
         }
 
@@ -244,7 +244,7 @@ template <int UNITS, int CHUNKS, int WARP_CHUNKS> struct l2_exchange {
 #pragma unroll
             for (int i = 0; i < WARP_CHUNKS; i++)
                 if (coming.tile < live_tiles[i])
-                    __pipeline_memcpy_async(early_piece(i), from + i * WARP_THREADS, sizeof(uint4));
+                    __pipeline_memcpy_async(early_piece(i), from + i * WARP, sizeof(uint4));
             __pipeline_commit();
             coming = coming.next(tiles);
             stage = ahead - 1 - stage;

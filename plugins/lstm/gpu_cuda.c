@@ -165,14 +165,7 @@ static bench_status open_product(bench_case *c, lt_product *product, int64_t row
                             .trans_b = true,
                             .dtype = dtype,
                             .out_dtype = BENCH_F32};
-    cublasLtMatmulHeuristicResult_t candidates[LT_MAX_CANDIDATES];
-    int found = 0;
-    BENCH_TRY(lt_open(c, product, &shape));
-    BENCH_TRY(lt_candidates(c, product, &shape, candidates, &found));
-    if (found == 0)
-        return bench_unsupported(c, "cuBLASLt has no algorithm for the input projections");
-    product->algorithm = candidates[0].algo;
-    return BENCH_OK;
+    return lt_open_untuned(c, product, &shape);
 }
 
 static bench_status plan_products(bench_case *c, state *s) {

@@ -15,12 +15,12 @@ static __device__ float pack_row(bench_dtype dtype, const matrix_packing &matrix
     int shift = 0;
     if (matrix.scaled) {
         float largest = 0;
-        for (int64_t i = threadIdx.x; i < length; i += WARP_THREADS)
+        for (int64_t i = threadIdx.x; i < length; i += WARP)
             largest = isfinite(weight(i)) ? fmaxf(largest, fabsf((float)weight(i))) : largest;
         frexpf(__uint_as_float(__reduce_max_sync(~0U, __float_as_uint(largest))), &shift);
         shift = TOP_EXPONENT - shift;
     }
-    for (int64_t i = threadIdx.x; i < length; i += WARP_THREADS)
+    for (int64_t i = threadIdx.x; i < length; i += WARP)
         bench_store(matrix.scaled ? BENCH_F16 : dtype, matrix.to,
                     to_row * padded + i / matrix.width * matrix.padded_width + i % matrix.width,
                     ldexp(weight(i), shift));
@@ -44,6 +44,6 @@ static __global__ void pack_kernel(const __grid_constant__ sweep_packing job) {
 }
 
 bench_status pack_sweep(bench_case *c, const sweep_packing *job, void *stream) {
-    pack_kernel<<<dim3(job->hidden, GATES), WARP_THREADS, 0, (cudaStream_t)stream>>>(*job);
+    pack_kernel<<<dim3(job->hidden, GATES), WARP, 0, (cudaStream_t)stream>>>(*job);
     return cuda_status(c, cudaGetLastError());
 }

@@ -57,7 +57,7 @@ template <typename L>
 HOPPER_INLINE void run_products(const sweep_part &part, typename L::storage &shared, uint4 *slots,
                                 batch_slice slice) {
     constexpr int ROW_PIECES = L::CHUNKS * CHUNK_PIECES;
-    int warp = threadIdx.x / WARP_THREADS, lane = threadIdx.x % WARP_THREADS;
+    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     int split = warp % L::SPLITS, first_chunk = split * L::WARP_CHUNKS;
     int first_place = warp / L::SPLITS * L::BANDS * BAND_UNITS + lane / 4;
     band_weights weights[L::BANDS][L::WARP_CHUNKS];
@@ -71,8 +71,7 @@ HOPPER_INLINE void run_products(const sweep_part &part, typename L::storage &sha
             load_band(weights[band][i], row + (first_chunk + i) * CHUNK_PIECES + lane % 4,
                       ROW_PIECES);
     }
-    typename L::exchange::receiver receiver(shared.h, slots, slice,
-                                            first_chunk * WARP_THREADS + lane);
+    typename L::exchange::receiver receiver(shared.h, slots, slice, first_chunk * WARP + lane);
     float4 *sums = kept_shared(shared.sums + split * L::SPLIT_SUMS + lane % 4 * 2 * L::ENTRY_SUMS +
                                first_place);
     const uint32_t ready = kept(shared_address(shared.ready));

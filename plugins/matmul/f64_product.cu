@@ -5,7 +5,7 @@
 /* Each warp computes a square of the region, from products of 16 x 8 by 8 x 8. */
 constexpr int SQUARE = 32, SQUARES_ACROSS = REGION_COLUMNS / SQUARE, DOWN = SQUARE / 16,
               ACROSS = SQUARE / 8;
-constexpr int THREADS = REGION_ROWS / SQUARE * SQUARES_ACROSS * WARP_THREADS, RESIDENT_BLOCKS = 2;
+constexpr int THREADS = REGION_ROWS / SQUARE * SQUARES_ACROSS * WARP, RESIDENT_BLOCKS = 2;
 /* The padding of a line spreads 4 elements of each of 4 lines over all banks. */
 constexpr int DEPTH = 16, LINE = DEPTH + 4, PASS_VECTORS = THREADS / DEPTH;
 
@@ -82,7 +82,7 @@ HOPPER_INLINE void compute_region(const product_job &job, int64_t region) {
     const int64_t across = regions_across(job.shape), batch = region / across / down;
     const int64_t row = region / across % down * REGION_ROWS;
     const int64_t column = region % across * REGION_COLUMNS;
-    const int warp = threadIdx.x / WARP_THREADS, lane = threadIdx.x % WARP_THREADS;
+    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     const int top = warp / SQUARES_ACROSS * SQUARE, left = warp % SQUARES_ACROSS * SQUARE;
     feeder<REGION_ROWS> a(job.a, k, batch, row);
     feeder<REGION_COLUMNS> b(job.b, k, batch, column);

@@ -8,7 +8,7 @@
 #include "matmul/gpu_cuda.cuh"
 
 constexpr int CONSUMERS = PANEL / REGION_ROWS, THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS;
-constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_THREADS / WARP_THREADS;
+constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP_THREADS / WARP;
 constexpr int STEP_BYTES = 32, STEPS = LINE_BYTES / STEP_BYTES;
 constexpr int SUMS = REGION_ROWS * REGION_COLUMNS / WARPGROUP_THREADS;
 
@@ -100,7 +100,7 @@ HOPPER_INLINE void produce(const product_job &job, const schedule &plan, ring sl
 
 /* A warp's 16 lines of half a brick of a. */
 HOPPER_INLINE void load_fragments(uint32_t (&fragments)[STEPS][4], uint32_t half_brick) {
-    uint32_t lane = threadIdx.x % WARP_THREADS, line = threadIdx.x / WARP_THREADS * 16 + lane % 16;
+    uint32_t lane = threadIdx.x % WARP, line = threadIdx.x / WARP * 16 + lane % 16;
     uint32_t first = half_brick + swizzled<LINE_BYTES>(line * LINE_BYTES + lane / 16 * 16);
 #pragma unroll
     for (int step = 0; step < STEPS; step++)
@@ -194,9 +194,9 @@ HOPPER_INLINE void accumulate(region (&regions)[WIDTH], ring &slots, int chunks,
  * shared memory, the warp stores stretches of one row instead. */
 HOPPER_INLINE void store_region(const product_job &job, const tile &at, const float (&totals)[SUMS],
                                 staged_row *staged) {
-    constexpr int STRETCHES = PANEL / WARP_THREADS;
+    constexpr int STRETCHES = PANEL / WARP;
     const matmul &shape = job.shape;
-    const int lane = threadIdx.x % WARP_THREADS, line = threadIdx.x / WARP_THREADS * 16;
+    const int lane = threadIdx.x % WARP, line = threadIdx.x / WARP * 16;
     const int64_t row = (int64_t)at.a_panel * PANEL + line;
     const int64_t column = (int64_t)at.b_panel * PANEL + lane;
     const int columns_left = (int)smaller(shape.n - column, PANEL);
@@ -207,7 +207,7 @@ HOPPER_INLINE void store_region(const product_job &job, const tile &at, const fl
     float b_unscale[STRETCHES], bias[STRETCHES];
 #pragma unroll
     for (int i = 0; i < STRETCHES; i++) {
-        int along = i * WARP_THREADS;
+        int along = i * WARP;
         b_unscale[i] = __ldg(b_unscales + lane + along);
         bias[i] = job.bias && along < columns_left ? __ldg(job.bias + column + along) : 0;
     }
@@ -227,15 +227,14 @@ HOPPER_INLINE void store_region(const product_job &job, const tile &at, const fl
         for (int down = 0; down < STAGED_ROWS; down++)
 #pragma unroll
             for (int i = 0; i < STRETCHES; i++)
-                values[down][i] =
-                    fmaf(staged[down][lane + i * WARP_THREADS], b_unscale[i], bias[i]);
+                values[down][i] = fmaf(staged[down][lane + i * WARP], b_unscale[i], bias[i]);
         __syncwarp();
 #pragma unroll
         for (int down = 0; down < STAGED_ROWS; down++, out += shape.n)
 #pragma unroll
             for (int i = 0; i < STRETCHES; i++)
-                if (lower * STAGED_ROWS + down < rows_left && i * WARP_THREADS < columns_left)
-                    out[i * WARP_THREADS] = values[down][i] < least ? least : values[down][i];
+                if (lower * STAGED_ROWS + down < rows_left && i * WARP < columns_left)
+                    out[i * WARP] = values[down][i] < least ? least : values[down][i];
     }
 }
 
@@ -276,7 +275,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     }
     __syncthreads();
     /* The shuffle shows the compiler that a warp does not diverge here. */
-    const int warp = __shfl_sync(~0U, threadIdx.x / WARP_THREADS, 0);
+    const int warp = __shfl_sync(~0U, threadIdx.x / WARP, 0);
     if (warp < CONSUMER_WARPS) {
         registers_grow<240>();
         int number = blockIdx.x;

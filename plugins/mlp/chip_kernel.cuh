@@ -32,7 +32,7 @@ template <int WIDTH> HOPPER_INLINE void broadcast(float *row, int first, int end
             break;
         floats<QUAD> quad = floats_at<QUAD>(row + column);
 #pragma unroll
-        for (int i = 0; i < CLUSTER_BLOCKS; i += WARP_THREADS / WIDTH)
+        for (int i = 0; i < CLUSTER_BLOCKS; i += WARP / WIDTH)
             if (int distance = i + own_lane() / WIDTH; distance > 0 && distance < CLUSTER_BLOCKS)
                 send_quad((own_block() + distance) & (CLUSTER_BLOCKS - 1), row + column, quad,
                           AT_ROWS_BARRIER);
@@ -71,7 +71,7 @@ template <tile_shape S> HOPPER_INLINE void forward_front(const chip_plan &p, chi
 #pragma unroll 1
     for (int row = own_warp(); row < p.rows; row += BLOCK_WARPS)
 #pragma unroll 1
-        for (int input = own_lane(); input < owned; input += WARP_THREADS)
+        for (int input = own_lane(); input < owned; input += WARP)
             *chip_at(p.hidden, row, input) = *chip_at(x, row, first + input);
 }
 
@@ -99,7 +99,7 @@ template <int COUNT> HOPPER_INLINE float2 add_in_pairs(const float *first, int s
 /* The next three are each the work of one warp on one row. */
 HOPPER_INLINE void add_partials(const chip_plan &p, int row) {
 #pragma unroll 1
-    for (int first = 0; first < p.partials.stride; first += 2 * WARP_THREADS) {
+    for (int first = 0; first < p.partials.stride; first += 2 * WARP) {
         int unit = first + 2 * own_lane();
         if (unit >= p.partials.stride)
             break;
@@ -116,7 +116,7 @@ HOPPER_INLINE void forward_tail(const chip_plan &p, int l, int row) {
     float *inputs = chip_at(p.tail, row, p.layer[l - 1].column);
     int lanes = 1 << layer.lane_shift, part = own_lane() & (lanes - 1);
 #pragma unroll 1
-    for (int first = 0; first < layer.outputs; first += WARP_THREADS) {
+    for (int first = 0; first < layer.outputs; first += WARP) {
         int wanted = first + (own_lane() >> layer.lane_shift),
             unit = min(wanted, layer.outputs - 1);
         float bias = *chip_at(p.biases.weights, 0, layer.column + unit), sums[QUAD] = {};
@@ -155,10 +155,10 @@ HOPPER_INLINE void find_loss(const chip_job &job, const chip_plan &p, const chip
         loss.probabilities = tensor_at(job, TENSOR_PREDICTIONS, (int64_t)sample * outputs);
     if (row >= pass.rows) {
 #pragma unroll 1
-        for (int output = own_lane(); output < outputs; output += WARP_THREADS)
+        for (int output = own_lane(); output < outputs; output += WARP)
             deltas[output] = 0;
     } else if (outputs > 1) {
-        softmax_across(&loss, 0, own_lane(), WARP_THREADS);
+        softmax_across(&loss, 0, own_lane(), WARP);
     } else if (own_lane() == 0) {
         loss.classes = 2;
         loss.first_output = 1;

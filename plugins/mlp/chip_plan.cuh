@@ -118,7 +118,7 @@ CHIP_CONSTEXPR void share_products(chip_plan &p, const chip_tiles &tiles) {
         layer.backward = tiling_of(tiles.tail_backward, p.rows, layer.inputs, layer.outputs, 0);
         last = layer.parameters.gradients =
             tiling_of(tiles.tail_gradients, layer.outputs, layer.inputs, p.rows, last.next_thread);
-        while (layer.outputs << (layer.lane_shift + 1) <= WARP_THREADS)
+        while (layer.outputs << (layer.lane_shift + 1) <= WARP)
             layer.lane_shift++;
     }
 }

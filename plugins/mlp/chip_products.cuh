@@ -7,7 +7,7 @@
 
 #define CHIP_CONSTEXPR static constexpr __host__ __device__
 
-constexpr int BLOCK_THREADS = 512, BLOCK_WARPS = BLOCK_THREADS / WARP_THREADS, QUAD = 4;
+constexpr int BLOCK_THREADS = 512, BLOCK_WARPS = BLOCK_THREADS / WARP, QUAD = 4;
 
 /* Rows of floats in shared memory. They start on 16 bytes, and are padded with zeros. */
 typedef struct {
@@ -54,10 +54,10 @@ CHIP_CONSTEXPR tiling tiling_of(tile_shape shape, int rows, int columns, int dep
                                 int first_thread) {
     int64_t across = groups_of(shape.columns, columns),
             tiles = groups_of(shape.rows, rows) * across;
-    int64_t warps = groups_of(WARP_THREADS, tiles * shape.split);
+    int64_t warps = groups_of(WARP, tiles * shape.split);
     return {(int)tiles,   (int)across,
             depth,        (unsigned)groups_of(across, 1LL << 31),
-            first_thread, (int)((first_thread + warps * WARP_THREADS) % BLOCK_THREADS)};
+            first_thread, (int)((first_thread + warps * WARP) % BLOCK_THREADS)};
 }
 
 /* Adds up the sums of SPLIT lanes. Each lane ends with its share of them at the front. */
@@ -124,14 +124,14 @@ template <tile_shape S, k_direction A, k_direction B, typename Finish>
 HOPPER_INLINE void multiply_on_chip(const tiling &t, chip_matrix a, chip_matrix b, Finish finish) {
     constexpr int TILE = S.rows * S.columns, SHARE = TILE / S.split;
     constexpr int RUN = SHARE < S.columns ? SHARE : S.columns;
-    constexpr int PER_WARP = WARP_THREADS / S.split, PER_BLOCK = BLOCK_WARPS * PER_WARP;
+    constexpr int PER_WARP = WARP / S.split, PER_BLOCK = BLOCK_WARPS * PER_WARP;
     unsigned thread = (threadIdx.x - t.first_thread) % BLOCK_THREADS;
     int part = (int)(threadIdx.x / S.spacing % S.split);
     int own_tile = (int)(thread / (S.spacing * S.split) * S.spacing + thread % S.spacing);
 #pragma unroll 1
     for (int done = 0; done < t.tiles; done += PER_BLOCK) {
         /* Warps stay whole: their spare lanes repeat the last tile. */
-        if (done + (int)(thread / WARP_THREADS) * PER_WARP >= t.tiles)
+        if (done + (int)(thread / WARP) * PER_WARP >= t.tiles)
             break;
         int tile = min(done + own_tile, t.tiles - 1), down = (int)__umulhi(2 * tile, t.reciprocal);
         int row = down * S.rows, column = (tile - down * t.across) * S.columns;

@@ -12,11 +12,11 @@ HOPPER_INLINE int own_block(void) {
 }
 
 HOPPER_INLINE int own_warp(void) {
-    return (int)(threadIdx.x / WARP_THREADS);
+    return (int)(threadIdx.x / WARP);
 }
 
 HOPPER_INLINE int own_lane(void) {
-    return (int)(threadIdx.x % WARP_THREADS);
+    return (int)(threadIdx.x % WARP);
 }
 
 HOPPER_INLINE float *tensor_at(const chip_job &job, int tensor, int64_t position) {
@@ -54,7 +54,7 @@ HOPPER_INLINE void load_weights(const chip_job &job) {
     for (int group = 0; group <= p.layers; group++) {
         const chip_parameters &held = group < p.layers ? p.layer[group].parameters : p.biases;
         for (int row = own_warp(); row < held.rows; row += BLOCK_WARPS)
-            for (int column = own_lane(); column < held.weights.stride; column += WARP_THREADS)
+            for (int column = own_lane(); column < held.weights.stride; column += WARP)
                 if (int parameter = parameter_at(job, group, row, column); parameter >= 0)
                     __pipeline_memcpy_async(chip_at(held.weights, row, column),
                                             tensor_at(job, TENSOR_WEIGHTS, parameter),
@@ -92,7 +92,7 @@ HOPPER_INLINE void load_rows(const float *from, int rows, int columns, chip_matr
     for (int row = own_warp() - (BLOCK_WARPS - LOADING_WARPS); row >= 0 && row < rows;
          row += LOADING_WARPS)
 #pragma unroll 1
-        for (int column = COUNT * own_lane(); column < columns; column += COUNT * WARP_THREADS)
+        for (int column = COUNT * own_lane(); column < columns; column += COUNT * WARP)
             __pipeline_memcpy_async(chip_at(to, row, column), from + row * columns + column,
                                     COUNT * sizeof(float));
 }
@@ -141,7 +141,7 @@ HOPPER_INLINE void record_rows(const chip_job &job, const chip_plan &p, int tens
          row += CLUSTER_BLOCKS * BLOCK_WARPS)
         for (int l = p.middle; l < p.layers; l++)
 #pragma unroll 1
-            for (int unit = own_lane(); unit < (int)job.net.width[l + 1]; unit += WARP_THREADS)
+            for (int unit = own_lane(); unit < (int)job.net.width[l + 1]; unit += WARP)
                 to[row * units + (int)job.net.first_unit[l] + unit] =
                     *chip_at(tail, row, p.layer[l].column + unit);
 }

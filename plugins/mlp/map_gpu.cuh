@@ -4,10 +4,11 @@
 
 #include "common/cuda_try.h"
 #include "common/sizes.h"
+#include "common/warp.cuh"
 
 #include <cuda_fp16.h>
 
-enum { LANES = 32, MAP_THREADS = 256 };
+enum { LANES = WARP, MAP_THREADS = 256 };
 
 template <typename Job, void (*ELEMENT)(const Job *, int64_t, int64_t)>
 static __global__ void map_kernel(const __grid_constant__ Job job, int64_t rows, int64_t columns) {
@@ -28,19 +29,6 @@ static bench_status launch_map(bench_case *c, const bench_buffers *b, const Job 
 #define MLP_ELEMENT static __forceinline__ __device__
 #define MLP_MAP(element, job_type)                                                                 \
     static constexpr auto element##_map = launch_map<job_type, element>;
-
-/* Over groups of `lanes` neighbours, a power of two. Unless it is 1, the whole warp must call. */
-MLP_ELEMENT float lanes_max(float value, int lanes) {
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        value = fmaxf(value, __shfl_xor_sync(~0U, value, distance));
-    return value;
-}
-
-MLP_ELEMENT float lanes_sum(float value, int lanes) {
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0U, value, distance);
-    return value;
-}
 
 /* Values are held in their own dtype. */
 static inline int64_t held_bytes(bench_dtype dtype) {

@@ -35,14 +35,7 @@ static bench_status open_product(bench_case *c, const matrix_plan *plan, int64_t
                                  lt_product *product) {
     lt_shape shape = {points, plan->outputs, plan->terms, 1, true};
     shape.dtype = shape.out_dtype = plan->dtype;
-    cublasLtMatmulHeuristicResult_t candidates[LT_MAX_CANDIDATES];
-    int count = 0;
-    BENCH_TRY(lt_open(c, product, &shape));
-    BENCH_TRY(lt_candidates(c, product, &shape, candidates, &count));
-    if (count == 0)
-        return bench_unsupported(c, "cuBLASLt has no algorithm for this shape");
-    product->algorithm = candidates[0].algo;
-    return BENCH_OK;
+    return lt_open_untuned(c, product, &shape);
 }
 
 static size_t result_bytes(const matrix_plan *plan, int64_t points) {

@@ -3,10 +3,9 @@
 #ifndef SPARSEGRID_GPU_CUDA_H
 #define SPARSEGRID_GPU_CUDA_H
 
+#include "common/warp.cuh"
 #include "sparsegrid/tile_plan.h"
 #include "sparsegrid/walk_plan.h"
-
-enum { WARP = 32 };
 
 struct gpu_limits {
     int multiprocessors, shared_bytes; /* the latter for one block */

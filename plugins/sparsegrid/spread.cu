@@ -45,13 +45,6 @@ static __device__ __forceinline__ void fill_table(const spread_job &job, const b
         }
 }
 
-static __device__ __forceinline__ double warp_sum(double sum) {
-#pragma unroll
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        sum += __shfl_xor_sync(~0U, sum, distance);
-    return sum;
-}
-
 /* Each instruction is fetched and waited for, so the rule, and any ORDER but 0, are compiled in. */
 template <rule_kind RULE, int ORDER = 0>
 static __global__ void __launch_bounds__(MAX_WARPS *WARP)
@@ -86,12 +79,12 @@ static __global__ void __launch_bounds__(MAX_WARPS *WARP)
         sum += product * __ldg(coefficients + term.row + place);
         term = next;
     }
-    sum = warp_sum(sum);
+    sum = lanes_sum(sum);
     if (job.term_count > WARP) {
         if (threadIdx.x == 0)
             sums[threadIdx.y] = sum;
         __syncthreads();
-        sum = warp_sum(threadIdx.x < blockDim.y ? sums[threadIdx.x] : 0);
+        sum = lanes_sum(threadIdx.x < blockDim.y ? sums[threadIdx.x] : 0);
     }
     const int64_t at = (int64_t)blockIdx.x * gridDim.y + blockIdx.y;
     if (thread == 0 && job.dtype == BENCH_F64)
