@@ -2,6 +2,7 @@
 #include "core/cli/command.h"
 #include "core/supervisor/diagnosis.h"
 #include "core/supervisor/environment.h"
+#include "core/supervisor/rounds.h"
 #include "core/supervisor/schedule.h"
 
 #include <math.h>

@@ -140,7 +140,6 @@ static bool measure(session *run, error *err) {
         return true;
     bool ran =
         schedule_run(&run->cases, run->finished, run->header, modes, &run->link, &run->log, err);
-    link_stop(&run->link);
     if (ran && journal_finish(&run->log, err))
         return true;
     text_add(err->text, sizeof err->text, "; the cases so far are kept, and --resume continues");

@@ -13,6 +13,8 @@ static const double VERY_LONG_CALL_S = 5;
 /* An H100 idles within 0.8% of its rated clock. Just after heavy work it runs below that clock
  * or, for a while, 1.5% above it. */
 static const double ON_CLOCK_WITHIN = 0.011, THROTTLED_BELOW = 0.97;
+/* A share of a call that is too small to be worth another call. */
+static const double NEGLIGIBLE = 0.005;
 static const double CPU_SAMPLES_PER_S = 500;
 static const double REST_STEP_S = 2e-3, MAX_REST_S = 0.3;
 static const double SUSTAINED_SAMPLE_S = 0.02, SETTLE_WINDOW_S = 0.25, MAX_SETTLE_S = 5;
@@ -59,6 +61,7 @@ bool sampler_call(sampler *s, double *seconds) {
     double start = now();
     if (!enqueue_calls(s, 1, &t->err))
         return false;
+    s->enqueue_s = now() - start;
     bool finished = t->site->dev->wait(&t->err);
     *seconds = now() - start;
     if (!finished || !t->site->dev->wait_all(&t->err))
@@ -191,7 +194,12 @@ bool sampler_plan(sampler *s) {
 static bool time_candidate(sampler *s, double *seconds) {
     trial *t = s->t;
     double clock_hz, sample = 0;
-    if (!sampler_call(s, &sample) || !time_one_call(s))
+    if (!rest(t) || !sampler_call(s, seconds))
+        return false;
+    /* The host loads code before it launches, so a long call that began at once was a fair one. */
+    if (*seconds > STEADY_CALL_S && s->enqueue_s < NEGLIGIBLE * *seconds)
+        return true;
+    if (!time_one_call(s))
         return false;
     *seconds = s->call_estimate_s;
     if (*seconds > LONG_CALL_S || get_flag(t->job, "verify_only"))
@@ -320,7 +328,9 @@ static bool measure_plain_calls(sampler *s) {
     trial *t = s->t;
     if (s->call_estimate_s > LONG_CALL_S && get_int(t->job, "round") > 0)
         return true;
-    if (s->call_estimate_s > VERY_LONG_CALL_S) {
+    if (s->call_estimate_s > VERY_LONG_CALL_S ||
+        (s->call_estimate_s > STEADY_CALL_S &&
+         fabs(s->first_call_s / s->call_estimate_s - 1) < 2 * NEGLIGIBLE)) {
         put_real(t->reply, "call_s", s->first_call_s);
         return true;
     }

@@ -129,6 +129,7 @@ typedef struct {
     bool evicts, recorded;
     bool guessed; /* the estimate is the first call, which may have been slow for being the first */
     double first_call_s, call_estimate_s;
+    double enqueue_s; /* how long the latest plain call kept the host */
 } sampler;
 
 /* One call on set 0, waited for. */

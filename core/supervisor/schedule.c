@@ -2,22 +2,18 @@
 
 #include "core/supervisor/environment.h"
 #include "core/supervisor/progress.h"
+#include "core/supervisor/relay.h"
+#include "core/supervisor/rounds.h"
 #include "results/grid.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
 
-enum { USUAL_ROUNDS = 3, MORE_ROUNDS = 5, MOST_ROUNDS = 9, MAX_BLOCK_CASES = 1000, NO_GPU = -1 };
+enum { MAX_BLOCK_CASES = 1000, NO_GPU = -1 };
 
 /* A block's first round takes about a third of the time that its rounds are spread over. */
 static const double FIRST_ROUND_S = 10;
-/* Rounds that disagree get more; the most only while their block has taken less than this. */
-static const double SHORT_BLOCK_S = 3.5;
-/* A call this long is measured in one round. */
-static const double SLOW_CALL_S = 1;
-/* A GPU's timer does not resolve less, however many rounds there are. */
-static const double GPU_RESOLUTION_S = 50e-9;
 /* No CPU backend does more; a case that needs an hour even so deserves a warning. */
 static const double FLOPS_PER_THREAD = 1e11, LONG_CASE_S = 300;
 
@@ -28,8 +24,8 @@ static const char *const FORESEEN[] = {"packed_bytes", "workspace_bytes"};
 
 typedef struct {
     size_t position;
-    int64_t round, planned_rounds;
-    estimate *rounds;
+    rounds done;
+    int64_t planned_rounds;
     json_t *earlier;
     bool slows; /* it leaves its worker unfit for other backends */
 } open_case;
@@ -48,14 +44,12 @@ typedef struct {
     const plan *all;
     const json_t *header;
     run_modes modes;
-    worker_link *link;
+    relay workers;
     journal *log;
     common *shared;
     size_t *order, count;
     int64_t threads; /* the worker's share of the CPU; 0 for all of it */
     double block_started;
-    int worker_gpu;
-    const catalog_entry *slowed_by; /* the backend that made the worker's launches slower */
 } scheduler;
 
 /* A plain mutex fails only when it is misused. */
@@ -84,7 +78,7 @@ static json_t *measure_request(const scheduler *run, const open_case *open) {
     const benchmark *source = item->work->source;
     json_t *request = case_request(run->all, item, "measure");
     put_int(request, "seed", run->all->source->seed);
-    put_int(request, "round", open->round);
+    put_int(request, "round", open->done.count);
     put_int(request, "threads", run->threads);
     put(request, "settings", json_incref(item->work->settings));
     put(request, "inputs", source->inputs ? json_incref(source->inputs) : json_object());
@@ -93,7 +87,7 @@ static json_t *measure_request(const scheduler *run, const open_case *open) {
     put(request, "earlier", json_incref(open->earlier));
     put(request, "verify_only", json_boolean(run->modes.verify_only));
     put(request, "exact_buffers", json_boolean(run->modes.exact_buffers));
-    if (run->modes.save_tensors && open->round == 0) {
+    if (run->modes.save_tensors && open->done.count == 0) {
         AUTO_FREE char *file = journal_tensor_file(run->log->path, open->position);
         put_text(request, "tensor_file", file);
     }
@@ -104,33 +98,16 @@ static int64_t usual_rounds(const scheduler *run, const planned_case *item) {
     const json_t *settings = item->work->settings;
     if (run->modes.verify_only || get_int(settings, "rounds") > 0)
         return run->modes.verify_only ? 1 : get_int(settings, "rounds");
-    return run->link->in_process || get_int(settings, "iterations") > 0 ? 1 : USUAL_ROUNDS;
+    return run->workers.link->in_process || get_int(settings, "iterations") > 0 ? 1 : USUAL_ROUNDS;
 }
 
-static int64_t rounds_needed(const scheduler *run, const open_case *open, estimate time) {
+static int64_t rounds_needed(const scheduler *run, const open_case *open) {
     const planned_case *item = &run->all->cases[open->position];
     int64_t usual = usual_rounds(run, item);
     if (usual == 1 || get_int(item->work->settings, "rounds") > 0)
         return usual;
-    if (open->round < usual)
-        return time.median > SLOW_CALL_S ? open->round : usual;
-    double lowest = INFINITY, highest = 0, wanted = 2 * get_real(item->work->settings, "precision");
-    for (int64_t i = 0; i < open->round; i++) {
-        lowest = fmin(lowest, open->rounds[i].median);
-        highest = fmax(highest, open->rounds[i].median);
-    }
-    bool agree = relative_half_width(time) <= wanted || highest - lowest <= wanted * time.median ||
-                 (item->gpu != NO_GPU && time.high - time.median <= GPU_RESOLUTION_S);
-    int64_t most = now() - run->block_started < SHORT_BLOCK_S ? MOST_ROUNDS : MORE_ROUNDS;
-    return agree || open->round >= most ? open->round : open->round + 1;
-}
-
-estimate round_time(const json_t *reply) {
-    const json_t *samples = json_object_get(reply, "samples_s");
-    AUTO_FREE double *seconds = xcalloc(json_array_size(samples), sizeof *seconds);
-    for (size_t i = 0; i < json_array_size(samples); i++)
-        seconds[i] = json_number_value(json_array_get(samples, i));
-    return median_of_samples(seconds, json_array_size(samples));
+    return rounds_wanted(&open->done, get_real(item->work->settings, "precision"),
+                         item->gpu != NO_GPU, now() - run->block_started);
 }
 
 static void carry(open_case *open, const json_t *reply, const char *const *keys, size_t count) {
@@ -139,21 +116,13 @@ static void carry(open_case *open, const json_t *reply, const char *const *keys,
             put(open->earlier, keys[i], json_incref(json_object_get(reply, keys[i])));
 }
 
-/* Takes in a round's reply, and returns the time so far. */
-static estimate absorb(open_case *open, json_t *reply) {
-    open->rounds = grow(open->rounds, (size_t)open->round, sizeof *open->rounds);
-    open->rounds[open->round++] = round_time(reply);
-    carry(open, reply, CARRIED, COUNT(CARRIED));
-    return median_of_rounds(open->rounds, (size_t)open->round);
-}
-
 static void write_round(scheduler *run, const open_case *open, json_t *identity, json_t *reply) {
     const planned_case *item = &run->all->cases[open->position];
     json_auto_t *line = json_object();
     put_int(line, "case", (int64_t)open->position);
-    put_int(line, "round", open->round - 1);
-    put(line, "final", json_boolean(open->round == open->planned_rounds));
-    if (open->round == 1) {
+    put_int(line, "round", open->done.count - 1);
+    put(line, "final", json_boolean(open->done.count == open->planned_rounds));
+    if (open->done.count == 1) {
         const json_t *peaks = json_object_get(item->device, "peak_flops");
         put_all(line, identity);
         put_int(line, "position", (int64_t)item->position);
@@ -187,7 +156,7 @@ static void report(scheduler *run, const open_case *open, const char *name, cons
         progress_clear(&run->shared->shown);
         say("warning: another process is using the GPU, which disturbs the timings");
     }
-    if (open->round < open->planned_rounds || run->shared->stopped)
+    if (open->done.count < open->planned_rounds || run->shared->stopped)
         return;
     bool ok = has_status(reply, "ok");
     AUTO_FREE char *outcome =
@@ -198,40 +167,11 @@ static void report(scheduler *run, const open_case *open, const char *name, cons
                        !ok && !has_status(reply, "unsupported"));
 }
 
-/* A GPU worker takes up to 0.3 s to end, which its successor spends starting. */
-static json_t *call_worker(scheduler *run, json_t *request, double timeout_s) {
-    if (run->link->retired) {
-        put_text(request, "do", "load");
-        json_auto_t *reply = link_call(run->link, request, timeout_s);
-        /* A GPU in exclusive mode opens only once the other has gone. */
-        if (!has_status(reply, "ok"))
-            link_retire(run->link);
-        link_reap(run->link);
-        put_text(request, "do", "measure");
-    }
-    return link_call(run->link, request, timeout_s);
-}
-
 static json_t *measure(scheduler *run, open_case *open) {
-    const planned_case *item = &run->all->cases[open->position];
-    bool unfit = (run->worker_gpu != NO_GPU && item->gpu != run->worker_gpu) ||
-                 (run->slowed_by && run->slowed_by != item->backend->entry);
-    if (item->gpu != NO_GPU && unfit)
-        link_retire(run->link);
-    if (!run->link->pid)
-        run->slowed_by = NULL;
-    run->worker_gpu = item->gpu != NO_GPU ? item->gpu : run->worker_gpu;
     for (;;) {
         json_auto_t *request = measure_request(run, open);
-        json_auto_t *reply = call_worker(run, request, get_real(item->work->settings, "timeout_s"));
-        /* A GPU error can be sticky, and a wrong kernel may have written anywhere. */
-        if ((!has_status(reply, "ok") && !has_status(reply, "unsupported")) ||
-            get_flag(reply, "spent"))
-            link_retire(run->link);
-        if (get_flag(reply, "slowed"))
-            run->slowed_by = item->backend->entry;
-        if (open->round == 0)
-            open->slows = get_flag(reply, "slowed");
+        json_auto_t *reply =
+            relay_measure(&run->workers, &run->all->cases[open->position], request);
         if (!get_flag(reply, "again"))
             return json_incref(reply);
         carry(open, reply, FORESEEN, COUNT(FORESEEN));
@@ -245,20 +185,23 @@ static void run_round(scheduler *run, open_case *open) {
     if (item->gpu != NO_GPU && json_array_size(run->all->host->logical) > 1)
         text_add(name, sizeof name, " on %s", case_device(item));
     progress *shown = enter(run->shared);
-    if (open->round == 0)
+    if (open->done.count == 0)
         warn_if_long(run, item, name);
-    progress_round_begins(shown, name, open->round);
+    progress_round_begins(shown, name, open->done.count);
     leave(run->shared);
 
     double start = now();
     json_auto_t *identity = case_identity(item), *reply = measure(run, open);
     if (has_status(reply, "interrupted"))
         return;
-    estimate time = absorb(open, reply);
-    int64_t needed = has_status(reply, "ok") ? rounds_needed(run, open, time) : open->round;
+    estimate time = rounds_add(&open->done, reply);
+    carry(open, reply, CARRIED, COUNT(CARRIED));
+    if (open->done.count == 1)
+        open->slows = get_flag(reply, "slowed");
+    int64_t needed = has_status(reply, "ok") ? rounds_needed(run, open) : open->done.count;
     enter(run->shared);
     progress_expect(shown, needed - open->planned_rounds);
-    progress_round_ends(shown, open->round == 1, now() - start);
+    progress_round_ends(shown, open->done.count == 1, now() - start);
     open->planned_rounds = needed;
     write_round(run, open, identity, reply);
     report(run, open, name, reply, time);
@@ -279,34 +222,36 @@ static void run_block(scheduler *run, size_t *next) {
         run_round(run, &block[size++]);
     }
     for (bool unfinished = true; unfinished && goes_on(run);) {
-        link_retire(run->link);
+        relay_renew(&run->workers);
         unfinished = false;
         for (int last = 0; last <= 1; last++)
             for (size_t i = 0; i < size && goes_on(run); i++)
-                if (block[i].round < block[i].planned_rounds && block[i].slows == last) {
+                if (block[i].done.count < block[i].planned_rounds && block[i].slows == last) {
                     run_round(run, &block[i]);
                     unfinished = true;
                 }
     }
     for (size_t i = 0; i < size; i++) {
-        free(block[i].rounds);
+        free(block[i].done.times);
         json_decref(block[i].earlier);
     }
 }
 
 static void run_cases(scheduler *run) {
-    run->link->on_wait = redraw;
-    run->link->context = run->shared;
+    worker_link *link = run->workers.link;
+    link->on_wait = redraw;
+    link->context = run->shared;
     for (size_t next = 0; next < run->count && goes_on(run);)
         run_block(run, &next);
-    run->link->on_wait = NULL;
-    run->link->context = NULL;
+    link->on_wait = NULL;
+    link->context = NULL;
+    relay_close(&run->workers);
 }
 
 static void *run_with_own_worker(void *context) {
     scheduler run = *(scheduler *)context;
     worker_link link = {0};
-    run.link = &link;
+    run.workers.link = &link;
     run_cases(&run);
     link_stop(&link);
     return NULL;
@@ -320,7 +265,7 @@ static void run_together(scheduler *lanes, int count) {
     pthread_t threads[MAX_GPUS];
     int started = 0, status = 0;
     shared->shown.workers = count;
-    link_retire(lanes->link);
+    link_retire(lanes->workers.link);
     while (started < count && status == 0) {
         lanes[started].threads = processors > count ? processors / count : 1;
         status = pthread_create(&threads[started], NULL, run_with_own_worker, &lanes[started]);
@@ -350,7 +295,7 @@ static void assign(scheduler *run, size_t position) {
 bool schedule_run(const plan *all, const bool *finished, const json_t *header, run_modes modes,
                   worker_link *link, journal *log, error *err) {
     common shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .err = err};
-    scheduler alone = {all, header, modes, link, log, &shared, .worker_gpu = NO_GPU};
+    scheduler alone = {all, header, modes, {.link = link}, log, &shared};
     const scheduler idle = alone;
     scheduler lanes[MAX_GPUS];
     int lane_count = 0;

@@ -5,7 +5,6 @@
 
 #include "core/config/plan.h"
 #include "results/journal.h"
-#include "results/stats.h"
 
 typedef struct {
     bool verify_only, save_tensors, exact_buffers, in_turn;
@@ -17,8 +16,5 @@ typedef struct {
  * or the user interrupts. A case that fails is no failure here. */
 bool schedule_run(const plan *all, const bool *finished, const json_t *header, run_modes modes,
                   worker_link *link, journal *log, error *err);
-
-/* The median of the samples in a worker's reply, or in a journal's line. */
-estimate round_time(const json_t *reply);
 
 #endif

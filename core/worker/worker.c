@@ -126,6 +126,11 @@ static bool check_kernel(json_t *job, json_t *reply, error *err) {
 
 static bool load(const json_t *job, error *err) {
     const bench_backend *backend = NULL;
+    const char *path;
+    json_t *unused;
+    json_object_foreach (json_object_get(job, "also"), path, unused)
+        if (!plugin_load(path, err))
+            return false;
     return find_backend(job, &backend, err) &&
            site_open(get_text(job, "gpu_library"), (int)get_int(job, "gpu"),
                      get_flag(job, "exact_buffers"), err);

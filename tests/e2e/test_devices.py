@@ -6,6 +6,7 @@ import resource
 import signal
 import time
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 from fake import MIB
@@ -124,6 +125,16 @@ def test_gpus_run_at_the_same_time_with_a_worker_and_a_share_of_the_cpu_each(fak
     assert re.findall(r"^\[(\d+)/12\] \S+ on gpu\d: ", run.stderr, re.M) == [
         str(count) for count in range(1, 13)
     ]
+
+
+def test_an_idle_process_keeps_the_driver_up_only_where_workers_are_replaced(fake):
+    for rounds, expected in [(1, 0), (3, 1)]:
+        fake.have(1)
+        fake.run(SWEEP, "--set", f"rounds={rounds}")
+        workers = {event.pid for event in fake.events("open")}
+        idle = {event.pid for event in fake.events("count")} - workers
+        assert (len(workers), len(idle)) == (rounds, expected)
+        assert not any(Path(f"/proc/{pid}").exists() for pid in workers | idle)
 
 
 def test_in_turn_one_gpu_works_at_a_time_with_the_same_results(fake):

@@ -39,6 +39,7 @@ static void log_event(const char *what, size_t number) {
 static bool fake_count(int *count, error *err) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES"), *failure = get_text(setting, "failure");
     *count = visible && !visible[0] ? 0 : (int)json_array_size(json_object_get(setting, "gpus"));
+    log_event("count", 0);
     if (get_flag(setting, "crashes"))
         abort();
     return !failure[0] || fail(err, "%s", failure);
