@@ -27,6 +27,7 @@ typedef struct {
     conv shape;
     noise model, bias_model;
     const double *x, *w, *y, *bias; /* row-major; NULL unless the result depends on it */
+    const double *result; /* the backend's, if the user gave inputs, which need not be finite */
     int64_t groups, channels, plane, parts;
     int64_t first_bundle, first; /* where the chunk starts, in bundles and in elements */
     total *totals;               /* [element][part] */
@@ -37,6 +38,7 @@ typedef struct {
 typedef struct {
     int64_t image, group, channel, place;
     int members;
+    unsigned spoilt; /* a bit for each member that multiplying the padding would make a NaN */
     total totals[BUNDLE];
 } bundle;
 
@@ -52,6 +54,15 @@ BENCH_INLINE void add_terms(bundle *sums, int64_t count, const double *common, i
                 sums->totals[member].squares += term * term;
             }
     }
+}
+
+/* For terms whose common factor is padding. Backends may skip them or multiply by zero. */
+BENCH_INLINE void meet_padding(const chunk_job *job, bundle *sums, int64_t count, const double *own,
+                               int64_t own_step, int64_t member_step) {
+    for (int member = 0; job->result && member < sums->members; member++)
+        for (int64_t i = 0; i < count; i++)
+            if (!isfinite(own[i * own_step + member * member_step]))
+                sums->spoilt |= 1U << member;
 }
 
 BENCH_INLINE bool inside(int64_t row, int64_t column, int64_t height, int64_t width) {
@@ -72,6 +83,8 @@ BENCH_INLINE void sum_y(const chunk_job *job, bundle *sums) {
             if (inside(row, column, s->height, s->width))
                 add_terms(sums, s->group_channels, x + row * s->width + column, pixels, w, taps,
                           filter);
+            else
+                meet_padding(job, sums, s->group_channels, w, taps, filter);
         }
 }
 
@@ -94,6 +107,8 @@ BENCH_INLINE void sum_grad_x(const chunk_job *job, bundle *sums) {
             if (inside(row, column, s->out_height, s->out_width))
                 add_terms(sums, s->group_out_channels, y + row * s->out_width + column, pixels, w,
                           filter, taps);
+            else
+                meet_padding(job, sums, s->group_out_channels, w, filter, taps);
         }
 }
 
@@ -113,6 +128,8 @@ BENCH_INLINE void sum_grad_w(const chunk_job *job, bundle *sums, int64_t part) {
         else if (inside(row, column, s->height, s->width))
             add_terms(sums, s->batch, job->x + channel * pixels + row * s->width + column,
                       s->channels * pixels, y + pixel, s->out_channels * out_pixels, out_pixels);
+        else
+            meet_padding(job, sums, s->batch, y + pixel, s->out_channels * out_pixels, out_pixels);
     }
 }
 
@@ -135,8 +152,12 @@ BENCH_INLINE void sum_bundle(const chunk_job *job, int64_t i) {
         sum_grad_w(job, &sums, part);
     int64_t element = bundle_start(job, number) + sums.place - job->first;
     for (int member = 0; member < BUNDLE; member++)
-        if (member < sums.members)
-            job->totals[(element + member * job->plane) * job->parts + part] = sums.totals[member];
+        if (member < sums.members) {
+            int64_t at = element + member * job->plane;
+            if (sums.spoilt >> member & 1 && isnan(job->result[job->first + at]))
+                sums.totals[member].sum = NAN;
+            job->totals[at * job->parts + part] = sums.totals[member];
+        }
 }
 REFERENCE_MAP(sum_bundle, chunk_job)
 
@@ -206,6 +227,11 @@ static bench_status conv_verify(bench_case *c, const bench_buffers *b) {
 
     const int result = conv_result(&shape);
     const int64_t *size = c->tensors[result]->shape;
+    if (c->inputs_given) {
+        job.result = bench_read(c, result);
+        if (!job.result)
+            return BENCH_UNSUPPORTED;
+    }
     job.groups = shape.groups;
     job.channels = result == TENSOR_X ? shape.group_channels : shape.group_out_channels;
     job.plane = size[2] * size[3] * (result == TENSOR_W ? size[1] : 1);

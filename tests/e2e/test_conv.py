@@ -149,6 +149,22 @@ def test_given_values_are_in_pytorchs_order_in_either_layout(bench, backend):
     assert [case["status"] for case in bench.run(benchmark, "--verify-only").cases] == ["ok"] * 8
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_infinity_may_meet_the_padding_or_skip_it(bench, backend):
+    shape = layer(1, 8, 8, 3, 3, 3, 1, 1, 1, 1, False)
+    w, grad_y = ["inf", *[1] * 575], ["inf", *[1] * 71]
+    given = zip(PASSES, [{"w": w}, {"w": w}, {"grad_y": grad_y}], strict=True)
+    benchmarks = [
+        {"params": {**shape, "pass": name, "layout": ["nchw", "nhwc"]}, "inputs": inputs}
+        for name, inputs in given
+    ]
+    honest = bench.run([conv(backend, **each) for each in benchmarks], "--verify-only")
+    assert [case["status"] for case in honest.cases] == ["ok"] * 6
+    zeros = [conv("flawed", tuning={"flaw": "zeros"}, **each) for each in benchmarks]
+    flawed = bench.run(zeros, "--verify-only", "--set", "layout=nchw", status=1)
+    assert [case["status"] for case in flawed.cases] == ["wrong"] * 3
+
+
 @pytest.mark.parametrize(
     ("params", "reason"),
     [
