@@ -131,7 +131,7 @@ static __device__ double collect(mailbox *box) {
 /* True in the one thread of the grid that holds the whole sum. The last block adds up the parts in
  * a fixed order; the others wait for nothing, so it cannot wait for ever. A counter of finished
  * blocks would cost two more trips to L2, whose length depends on where the counter lies. */
-static __device__ __noinline__ bool grid_sum(mailbox *parts, double *value) {
+static __device__ __forceinline__ bool grid_sum(mailbox *parts, double *value) {
     double part = *value = block_sum(*value);
     const unsigned last = gridDim.x - 1;
     if (blockIdx.x < last && threadIdx.x == 0)
@@ -225,6 +225,9 @@ static bench_status setup(bench_case *c, const bench_buffers *b) {
         BENCH_TRY(cuda_attribute(c, cudaDevAttrMultiProcessorCount, &processors));
         CUDA_TRY(c, cudaOccupancyMaxActiveBlocksPerMultiprocessor(
                         &resident, (const void *)s->kernel, (int)s->block, 0));
+        /* With four packs each, half of them keep the memory busy, and finish closer together. */
+        if (packs_each(task->op, task->backward) >= 4)
+            resident = (int)ceil_div(resident, 2);
         /* A few passes of one block take less time than blocks need to meet. */
         grid = grid <= 2 ? 1 : smaller(grid, (int64_t)processors * resident);
         if (!bench_workspace(c, (size_t)grid * sizeof(mailbox)))

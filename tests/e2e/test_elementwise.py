@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 from harness import on_gpu
@@ -181,3 +182,16 @@ def test_more_than_two_billion_elements(bench):
         case["verified"]
         for case in bench.run(elementwise("gpu-cuda", params=params), "--verify-only").cases
     )
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_sum_over_many_blocks_passes_on_any_nan(bench, backend):
+    x = np.ones(100000)
+    # The GPU's blocks post their parts inverted, and these bits would then read as no part yet.
+    x.view("u8")[0] = 2**64 - 1
+    with h5py.File(bench.folder / "x.h5", "w") as file:
+        file["x"] = x
+    params = {"op": "sum", "n": len(x), "dtype": "f64"}
+    benchmark = {"plugin": "elementwise", "backend": backend, "params": params}
+    run = bench.run({**benchmark, "inputs": {"x": "x.h5:/x"}}, "--save-tensors")
+    assert np.isnan(run.tensors(0)["z"]).all()
