@@ -16,7 +16,9 @@ enum { ALIGNMENT = 16 };
  * GPU with any tiling, and the heuristic's first choices are as good as the rest. */
 static const double SEARCHED_CALLS_S = 0.08;
 
-static const double NEAR_TIE = 0.995;
+/* A near tie goes to the heuristic's order, so that runs agree on the kernel. One step of the clock
+ * between two timings can reverse a close call. */
+static const double NEAR_TIE = 0.997, CLOSE_CALL = 0.008;
 /* Below this, copying wider operands costs more than a better kernel gains. */
 static const double WORTH_PADDING_FLOPS = 1e9;
 
@@ -33,6 +35,7 @@ typedef struct {
     lt_shape inner; /* what cuBLASLt is given */
     lt_product product;
     bool repack_a, repack_b;
+    int64_t untried; /* of the candidates that the search may time */
     size_t a_at, b_at, sums_at, probe_at, workspace_bytes;
 } state;
 
@@ -124,6 +127,21 @@ static bench_status run(bench_case *c, const bench_buffers *b) {
                     : BENCH_OK;
 }
 
+/* Times the leader and the present candidate again, back to back, and averages. */
+static bench_status rematch(bench_case *c, const plan *leader, double *leader_seconds,
+                            double *seconds) {
+    lt_product *product = &((state *)c->state)->product;
+    const cublasLtMatmulAlgo_t candidate = product->algorithm;
+    double theirs = 0, ours = 0;
+    product->algorithm = leader->algorithm;
+    BENCH_TRY(bench_time(c, run, &theirs));
+    product->algorithm = candidate;
+    BENCH_TRY(bench_time(c, run, &ours));
+    *leader_seconds = (*leader_seconds + theirs) / 2;
+    *seconds = (*seconds + ours) / 2;
+    return BENCH_OK;
+}
+
 /* Gives BENCH_UNSUPPORTED if none of the route's candidates runs. */
 static bench_status try_route(bench_case *c, const bench_buffers *b, route_kind route, plan *best,
                               double *best_seconds) {
@@ -138,11 +156,16 @@ static bench_status try_route(bench_case *c, const bench_buffers *b, route_kind 
     if (count > 0)
         BENCH_TRY(claim_workspace(c, b));
     double searched_s = 0;
-    for (int i = 0; i < count && searched_s < SEARCHED_CALLS_S; i++) {
+    for (int i = 0; i < count && s->untried > 0 && searched_s < SEARCHED_CALLS_S; i++) {
         double seconds = 0;
         s->product.algorithm = candidates[i].algo;
         bench_status status = bench_time(c, run, &seconds);
-        /* A near tie goes to the heuristic's order, so that runs agree on the kernel. */
+        if (status == BENCH_OK && best->route == route &&
+            fabs(seconds / *best_seconds - 1) < CLOSE_CALL &&
+            searched_s + 3 * seconds < SEARCHED_CALLS_S) {
+            status = rematch(c, best, best_seconds, &seconds);
+            searched_s += 2 * seconds;
+        }
         bool wins = seconds < NEAR_TIE * *best_seconds;
         if (status == BENCH_OK && wins && may_round_twice(s))
             status =
@@ -151,6 +174,7 @@ static bench_status try_route(bench_case *c, const bench_buffers *b, route_kind 
             continue;
         BENCH_TRY(status);
         outcome = BENCH_OK;
+        s->untried--;
         searched_s += seconds;
         if (wins) {
             *best_seconds = seconds;
@@ -174,9 +198,11 @@ static bool suits_fast_kernels(const bench_case *c, const matmul *shape, route_k
 }
 
 static bench_status search(bench_case *c, const bench_buffers *b, plan *best) {
-    const matmul *shape = &((const state *)c->state)->shape;
+    state *s = c->state;
+    const matmul *shape = &s->shape;
     double best_seconds = INFINITY;
-    for (route_kind route = DIRECT; route < ROUTE_COUNT; route++) {
+    s->untried = bench_int(c, "candidates");
+    for (route_kind route = DIRECT; route < ROUTE_COUNT && s->untried > 0; route++) {
         bool lacks_epilogue = shape->dtype == BENCH_I8 && shape->epilogue != EPILOGUE_NONE;
         if (route != FINISHED && lacks_epilogue)
             continue;
@@ -218,9 +244,14 @@ static void teardown(bench_case *c) {
     free(s);
 }
 
+static const bench_param tuning[] = {{"candidates", BENCH_INT, "24",
+                                      "kernels to time, in the order of cuBLASLt's heuristic",
+                                      .min = 1, .max = ROUTE_COUNT * LT_MAX_CANDIDATES},
+                                     BENCH_END};
+
 static const bench_backend backends[] = {
     {"gpu-cublas", "matmul", "cuBLASLt, the fastest of its heuristic's candidates", BENCH_CUDA,
-     .setup = setup, .run = run, .teardown = teardown},
+     .setup = setup, .run = run, .teardown = teardown, .tuning = tuning},
     BENCH_END};
 
 BENCH_PLUGIN(.backends = backends, .libraries = lt_libraries)

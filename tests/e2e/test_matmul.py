@@ -130,19 +130,10 @@ def test_given_inputs_that_defeat_averaging_still_verify(bench, backend):
 def test_the_gpu_reference_agrees_with_the_cpu_reference(bench):
     shapes = [{"m": 131, "n": 67, "k": 333, "batch": 2}, {"m": 4100, "n": 4099, "k": 5}]
     params = {"dtype": DTYPES[1:], "trans_a": True, "epilogue": "bias_relu"}
-    # One round trip each, as the two differ only in the reference; the kernel may differ too.
-    for cases in zip(
-        *(
-            bench.run(
-                matmul("gpu-cublas", params=params, cases=shapes, reference=where), "--verify-only"
-            ).cases
-            for where in ("cpu", "gpu")
-        ),
-        strict=True,
-    ):
-        on_cpu, on_device = cases
+    # One candidate, so that both check the same kernel's output.
+    benchmark = matmul("gpu-cublas", params=params, cases=shapes, tuning={"candidates": 1})
+    runs = [bench.run({**benchmark, "reference": at}, "--verify-only") for at in ("cpu", "gpu")]
+    for on_cpu, on_device in zip(*(run.cases for run in runs), strict=True):
         assert (on_cpu["reference"], on_device["reference"]) == ("cpu", "gpu")
-        same_bits = on_cpu["checksum"] == on_device["checksum"]
-        assert on_device["rel_l2_error"] == pytest.approx(
-            on_cpu["rel_l2_error"], rel=1e-5 if same_bits else 3
-        )
+        assert on_cpu["checksum"] == on_device["checksum"]
+        assert on_device["rel_l2_error"] == pytest.approx(on_cpu["rel_l2_error"], rel=1e-5)
