@@ -84,7 +84,7 @@ static void add_case(results *all, entry *item, const char *path, size_t positio
         row->rounds = 0;
         item->call_count = 0;
     }
-    estimate time = median_of_rounds(item->rounds, (size_t)row->rounds);
+    estimate time = combine_rounds(item->rounds, (size_t)row->rounds);
     row->median_s = time.median;
     row->ci_low_s = time.low;
     row->ci_high_s = time.high;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double Z_95 = 1.959964;
+static const double Z_95 = 1.959964, STEADIED_WITHIN = 0.01;
 
 static int ascending(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
@@ -35,7 +35,17 @@ static double student_95(size_t freedom) {
     return freedom <= COUNT(exact) ? exact[freedom - 1] : Z_95 + 2.3723 / n + 3.2 / (n * n);
 }
 
-estimate median_of_rounds(const estimate *rounds, size_t count) {
+/* A GPU's rounds fall into groups a clock step apart, and a plain median would jump between them.
+ */
+static double steadied_median(const double *medians, size_t count) {
+    double median = median_of_samples(medians, count).median, limit = STEADIED_WITHIN * median;
+    double shift = 0;
+    for (size_t i = 0; i < count; i++)
+        shift += fmin(fmax(medians[i] - median, -limit), limit);
+    return median + shift / (double)count;
+}
+
+estimate combine_rounds(const estimate *rounds, size_t count) {
     if (count < 2)
         return count ? rounds[0] : (estimate){NAN, NAN, NAN};
     AUTO_FREE double *medians = xmalloc(count * sizeof *medians);
@@ -47,9 +57,10 @@ estimate median_of_rounds(const estimate *rounds, size_t count) {
     }
     for (size_t i = 0; i < count; i++)
         squares += (medians[i] - mean) * (medians[i] - mean);
-    /* The median of a few normal values varies about a sixth more than their mean. */
-    double between = student_95(count - 1) * sqrt(squares / (n - 1)) * (count > 2 ? 1.16 : 1);
-    double median = median_of_samples(medians, count).median;
+    double deviation = sqrt(squares / (n - 1)), median = steadied_median(medians, count);
+    /* Of rounds far apart it is the median, which varies about a sixth more than their mean. */
+    bool far_apart = count > 2 && deviation > 2 * STEADIED_WITHIN * median;
+    double between = student_95(count - 1) * deviation * (far_apart ? 1.16 : 1);
     double half = fmax(between, within) / sqrt(n);
     return (estimate){median, fmax(median - half, 0), median + half};
 }

@@ -14,9 +14,10 @@ void sort_numbers(double *numbers, size_t count);
 /* The interval lies between two of the samples and assumes no distribution. */
 estimate median_of_samples(const double *samples, size_t count);
 
-/* The median of the rounds' medians. The interval is Student's, from how far the rounds disagree,
- * and never narrower than the samples within them support. */
-estimate median_of_rounds(const estimate *rounds, size_t count);
+/* The mean of the rounds' medians, each held within 1% of the middle one. The interval is
+ * Student's, from how far the rounds disagree, and never narrower than the samples within them
+ * support. */
+estimate combine_rounds(const estimate *rounds, size_t count);
 
 double relative_half_width(estimate value);
 

@@ -30,7 +30,7 @@ estimate rounds_add(rounds *done, const json_t *reply) {
     done->highest_hz = fmax(done->highest_hz, clock_hz);
     done->times = grow(done->times, (size_t)done->count, sizeof *done->times);
     done->times[done->count++] = round_time(reply);
-    return median_of_rounds(done->times, (size_t)done->count);
+    return combine_rounds(done->times, (size_t)done->count);
 }
 
 static double range_of(const rounds *done) {
@@ -43,7 +43,7 @@ static double range_of(const rounds *done) {
 }
 
 int64_t rounds_wanted(const rounds *done, double precision, bool on_gpu, double block_s) {
-    estimate time = median_of_rounds(done->times, (size_t)done->count);
+    estimate time = combine_rounds(done->times, (size_t)done->count);
     if (done->count < USUAL_ROUNDS)
         return time.median > SLOW_CALL_S ? done->count : USUAL_ROUNDS;
     bool is_short = block_s < SHORT_BLOCK_S;

@@ -95,7 +95,8 @@ template <int COUNT> HOPPER_INLINE void registers_grow(void) {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
-/* Spins until `ready()`, and traps after 2^32 to 2^33 cycles, some seconds: no kernel may hang. */
+/* Spins until `ready()`, and traps after 2^36 cycles, over half a minute: no kernel may hang. Under
+ * compute-sanitizer's racecheck, an honest wait can take seconds. */
 template <typename Condition> HOPPER_INLINE void spin_until(Condition ready) {
     if (ready())
         return;
@@ -104,7 +105,7 @@ template <typename Condition> HOPPER_INLINE void spin_until(Condition ready) {
     while (!ready()) {
         asm volatile("mov.u32 %0, %%clock_hi;" : "=r"(now));
         /* The same machine instruction as __trap, with which ptxas ignores registers_grow. */
-        if (now - start > 1)
+        if (now - start > 16)
             __brkpt();
     }
 }

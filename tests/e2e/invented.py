@@ -34,10 +34,13 @@ CASE = {
 
 def timing(rounds):
     """The columns that `bench run` derives from the medians of a case's rounds."""
-    count, median = len(rounds), float(np.median(rounds))
+    count, middle = len(rounds), np.median(rounds)
+    median = float(np.minimum(np.maximum(rounds, 0.99 * middle), 1.01 * middle).mean())
     half = 0.0
     if count > 1:
-        half = STUDENT_95[count - 1] * np.std(rounds, ddof=1) * 1.16 / count**0.5
+        deviation = np.std(rounds, ddof=1)
+        widening = 1.16 if count > 2 and deviation > 0.02 * median else 1
+        half = STUDENT_95[count - 1] * deviation * widening / count**0.5
     return {
         "rounds": count,
         "round_ratios": " ".join(f"{x / median:.5g}" for x in rounds),

@@ -4,6 +4,7 @@ import statistics
 
 import pytest
 from harness import on_gpu
+from invented import timing as derived
 
 BACKENDS = ["right", on_gpu("gpu_right")]
 
@@ -20,7 +21,7 @@ def test_by_default_a_case_gets_several_rounds_and_an_interval(bench, backend):
     medians = [
         statistics.median(s for r, s in pairs if r == wanted) for wanted in range(case["rounds"])
     ]
-    assert case["median_s"] == pytest.approx(statistics.median(medians))
+    assert case["median_s"] == pytest.approx(derived(medians)["median_s"])
     assert 0 <= case["ci_low_s"] <= case["median_s"] <= case["ci_high_s"]
     assert case["call_s"] > 0 and case["setup_s"] > 0 and case["cache"] == "cold"
 

@@ -1,6 +1,6 @@
 """How true and how soon bench's timings are. Needs a build with the tests, PyTorch and CuPy.
 
-python tests/peers/timers.py accuracy|load|faults|cost|scale ...
+python tests/peers/timers.py accuracy|load|faults|repeat|sweep|scale ...
 """
 
 import itertools
@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import BUILD, PROGRAM, ROOT, print_table, run_bench
+from common import BUILD, PROGRAM, ROOT, print_repeatability, print_table, run_bench
 
 WITH_TEST_PLUGINS = ("--plugin-dir", BUILD / "test-plugins")
 SPINS_US = [2, 10, 100, 1000]
@@ -101,18 +101,27 @@ def faults():
         )
 
 
-def cost():
-    """Whole-process seconds at default settings, verification and the result file included."""
-    ten = [
+def repeat():
+    """Ten separate runs: how long each whole process takes, and how far the times differ."""
+    adds = {"n": {"from": 2**10, "to": 2**26, "times": 16}}
+    small = [
         {"plugin": "spin", "params": {"us": [0, *SPINS_US]}},
-        {
-            "plugin": "elementwise",
-            "backend": "gpu-cuda",
-            "params": {"n": {"from": 2**10, "to": 2**26, "times": 16}},
-        },
+        {"plugin": "elementwise", "backend": "gpu-cuda", "params": adds},
     ]
+    configs = {
+        "ten small cases": ({"benchmarks": small}, *WITH_TEST_PLUGINS),
+        "classic": ["classic"],
+    }
+    for name, arguments in configs.items():
+        runs, seconds = zip(*(run_bench(*arguments) for _ in range(10)), strict=True)
+        print(f"{name}, seconds:", *(f"{value:.2f}" for value in seconds))
+        print_repeatability(runs)
+
+
+def sweep():
+    """Whole-process seconds for 200 cases, verification and the result file included."""
     ops = ["add", "sub", "mul", "div", "sin", "exp", "relu", "copy", "triad", "sum"]
-    sweep = [
+    benchmarks = [
         {
             "plugin": "elementwise",
             "params": {"op": ops, "n": {"from": 2**10, "to": 2**24, "times": 2}},
@@ -123,21 +132,9 @@ def cost():
             "params": {"size": {"from": 80, "to": 2000, "step": 80}, "dtype": ["f32", "bf16"]},
         },
     ]
-    timed = {
-        "ten small cases": run(ten, *WITH_TEST_PLUGINS),
-        "a sweep": run(sweep),
-        "classic": run_bench("classic"),
-    }
-    rows = [
-        [
-            name,
-            len(cases),
-            f"{seconds:.2f}",
-            f"{statistics.mean(case['rounds'] for case in cases):.1f}",
-        ]
-        for name, (cases, seconds) in timed.items()
-    ]
-    print_table(["run", "cases", "seconds", "mean rounds"], rows)
+    cases, seconds = run(benchmarks)
+    rounds = statistics.mean(case["rounds"] for case in cases)
+    print(f"{len(cases)} cases in {seconds:.2f} s, with {rounds:.1f} rounds each")
 
 
 def watch_supervisor(config):
@@ -170,7 +167,7 @@ def scale():
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (accuracy, load, faults, cost, scale)}
+    checks = {check.__name__: check for check in (accuracy, load, faults, repeat, sweep, scale)}
     if len(sys.argv) < 2 or not set(sys.argv[1:]) <= set(checks):
         raise SystemExit(__doc__)
     for name in sys.argv[1:]:

@@ -18,8 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 import h5py
-import numpy as np
-from common import BUILD, PROGRAM, print_table
+from common import BUILD, PROGRAM, exported_cases, print_repeatability, print_table
 
 CONFIG = Path(__file__).with_suffix(".json")
 WRAPPED = ":".join(
@@ -70,23 +69,6 @@ def judge(title, pairs, least_s=0):
     return [title, len(failed), sum(failed), verdicts.total(), *(f"{x:.1%}" for x in shares)]
 
 
-def print_repeatability(runs):
-    def cases_of(run):
-        with h5py.File(run) as file:
-            return file["cases"].fields(["median_s", "ci_low_s", "ci_high_s"])[:]
-
-    cases = np.array([cases_of(run) for run in runs])
-    cases = cases[:, np.median(cases["median_s"], axis=0) >= 10e-6]
-    overall = np.median(cases["median_s"], axis=0)
-    spreads = np.sort(np.ptp(cases["median_s"], axis=0) / overall)
-    covered = (cases["ci_low_s"] <= overall) & (overall <= cases["ci_high_s"])
-    others = " ".join(f"{spread:.1%}" for spread in spreads[spreads > 0.01])
-    print(
-        f"{sum(spreads <= 0.01)} of {len(spreads)} cases from 10 µs lie within 1%; others: {others}"
-    )
-    print(f"{covered.mean():.0%} of their 95% intervals cover the overall median")
-
-
 def main(folder, count):
     folder.mkdir(exist_ok=True)
     undelayed = measure(folder / "undelayed.h5", 0)
@@ -102,7 +84,7 @@ def main(folder, count):
             judge("delayed by 3%, ≥ 10 µs", [(undelayed, delayed)], 10e-6),
         ]
     print_table(["", "pairs", "exit 1", "cases", "same", "unclear", "faster", "slower"], rows)
-    print_repeatability(runs)
+    print_repeatability([exported_cases(run) for run in runs])
 
 
 main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 21)
