@@ -8,13 +8,18 @@ enum { MIN_SAMPLES = 5, FEWER_SAMPLES = 3, MAX_SAMPLES = 1000, MAX_PLAIN_CALLS =
 static const double LONG_CALL_S = 5e-3;
 /* Above this, one sample says as much about a later round as several. */
 static const double STEADY_CALL_S = 30e-3;
+/* Below this, a call is sure to get all its rounds. */
+static const double REPEATED_CALL_S = 0.5;
 /* Above this, one sample must do, and the first call stands for the plain ones. */
 static const double VERY_LONG_CALL_S = 5;
 /* An H100 idles within 0.8% of its rated clock. Just after heavy work it runs below that clock
  * or, for a while, 1.5% above it. */
 static const double ON_CLOCK_WITHIN = 0.011, THROTTLED_BELOW = 0.97;
-/* A share of a call that is too small to be worth another call. */
-static const double NEGLIGIBLE = 0.005;
+/* Shares of a long first call: the most that the host takes, and its distance from a sample. */
+static const double PROMPT_WITHIN = 0.03, TYPICAL_WITHIN = 0.01;
+/* Shorter calls need only the absolute precision of one this long: launches differ by more from
+ * process to process, however many samples there are. */
+static const double SHORT_GPU_CALL_S = 4e-6;
 static const double CPU_SAMPLES_PER_S = 500;
 static const double REST_STEP_S = 2e-3, MAX_REST_S = 0.3;
 static const double SUSTAINED_SAMPLE_S = 0.02, SETTLE_WINDOW_S = 0.25, MAX_SETTLE_S = 5;
@@ -197,8 +202,10 @@ static bool time_candidate(sampler *s, double *seconds) {
     if (!rest(t) || !sampler_call(s, seconds))
         return false;
     /* The host loads code before it launches, so a long call that began at once was a fair one. */
-    if (*seconds > STEADY_CALL_S && s->enqueue_s < NEGLIGIBLE * *seconds)
+    if (*seconds > STEADY_CALL_S && s->enqueue_s < PROMPT_WITHIN * *seconds) {
+        *seconds -= s->enqueue_s;
         return true;
+    }
     if (!time_one_call(s))
         return false;
     *seconds = s->call_estimate_s;
@@ -262,20 +269,34 @@ static size_t most_samples(const trial *t) {
     return t->site->dev->is_gpu ? MAX_SAMPLES : (size_t)fmin(most, MAX_SAMPLES);
 }
 
+/* Later rounds are there for the differences between processes, which dwarf those within. */
+static size_t least_samples(const sampler *s) {
+    const trial *t = s->t;
+    double call_s = s->call_estimate_s;
+    bool later = get_int(t->job, "round") > 0, on_gpu = t->site->dev->is_gpu;
+    bool more_follow = on_gpu && get_int(t->job, "rounds") > 1 && call_s < REPEATED_CALL_S;
+    if (call_s > (later || more_follow ? STEADY_CALL_S : VERY_LONG_CALL_S))
+        return 1;
+    /* By the third, a heavy call has reached the power limit and must rest. */
+    if (later && on_gpu && call_s > LONG_CALL_S)
+        return 2;
+    return later || call_s > LONG_CALL_S ? FEWER_SAMPLES : MIN_SAMPLES;
+}
+
+static bool is_precise(const trial *t, const samples *taken) {
+    estimate time = median_of_samples(taken->seconds, taken->count);
+    double scale_s = fmax(time.median, t->site->dev->is_gpu ? SHORT_GPU_CALL_S : 0);
+    return (time.high - time.low) / 2 <= get_real(t->settings, "precision") * scale_s;
+}
+
 static bool sample_until_precise(sampler *s, samples *taken) {
-    /* Later rounds are there for the differences between processes, which dwarf those within. */
-    bool later = get_int(s->t->job, "round") > 0;
-    bool single = s->call_estimate_s > (later ? STEADY_CALL_S : VERY_LONG_CALL_S);
-    size_t least = later || s->call_estimate_s > LONG_CALL_S ? FEWER_SAMPLES : MIN_SAMPLES;
+    size_t least = least_samples(s);
     double deadline = now() + get_real(s->t->settings, "max_time_s");
-    double precision = get_real(s->t->settings, "precision");
     for (;;) {
         if (!add_sample(s, taken))
             return false;
-        if (single ||
-            (taken->count >= least &&
-             (taken->count >= most_samples(s->t) || now() > deadline ||
-              relative_half_width(median_of_samples(taken->seconds, taken->count)) <= precision)))
+        if (least == 1 || (taken->count >= least && (taken->count >= most_samples(s->t) ||
+                                                     now() > deadline || is_precise(s->t, taken))))
             return true;
     }
 }
@@ -330,7 +351,7 @@ static bool measure_plain_calls(sampler *s) {
         return true;
     if (s->call_estimate_s > VERY_LONG_CALL_S ||
         (s->call_estimate_s > STEADY_CALL_S &&
-         fabs(s->first_call_s / s->call_estimate_s - 1) < 2 * NEGLIGIBLE)) {
+         fabs(s->first_call_s / s->call_estimate_s - 1) < TYPICAL_WITHIN)) {
         put_real(t->reply, "call_s", s->first_call_s);
         return true;
     }

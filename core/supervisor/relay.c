@@ -16,7 +16,7 @@ static bool is_unfit(const relay *workers, const planned_case *item) {
  * H100 in persistence mode. An anchor that fails costs only that time. */
 static void drop_anchor(relay *workers, const json_t *job) {
     json_auto_t *request = json_object();
-    put_text(request, "do", "devices");
+    put_text(request, "do", "hold");
     put_text(request, "gpu_library", get_text(job, "gpu_library"));
     json_decref(link_call(&workers->anchor, request, ANCHOR_LIMIT_S));
     workers->anchored = true;

@@ -79,6 +79,7 @@ static json_t *measure_request(const scheduler *run, const open_case *open) {
     json_t *request = case_request(run->all, item, "measure");
     put_int(request, "seed", run->all->source->seed);
     put_int(request, "round", open->done.count);
+    put_int(request, "rounds", open->planned_rounds);
     put_int(request, "threads", run->threads);
     put(request, "settings", json_incref(item->work->settings));
     put(request, "inputs", source->inputs ? json_incref(source->inputs) : json_object());

@@ -132,6 +132,12 @@ bool sites_describe(const json_t *request, json_t *reply, error *err) {
     return !thorough || add_links(dev, count, reply, err);
 }
 
+bool sites_hold(const char *gpu_library, error *err) {
+    const device *dev = load_gpu_library(gpu_library, err);
+    int count = 0;
+    return dev && dev->count(&count, err);
+}
+
 site *site_open(const char *gpu_library, int index, bool exact, error *err) {
     static site cpu, gpu;
     static int open_gpu;

@@ -8,6 +8,9 @@
  * a "gpu_library". If it asks for a "survey", also adds "cuda", even on failure, and "links". */
 bool sites_describe(const json_t *request, json_t *reply, error *err);
 
+/* Initialises the driver, without opening a GPU. */
+bool sites_hold(const char *gpu_library, error *err);
+
 /* The CPU for an index below 0. `exact` gives every buffer its own allocation. */
 site *site_open(const char *gpu_library, int index, bool exact, error *err);
 

@@ -171,6 +171,8 @@ json_t *worker_answer(json_t *request) {
         answered = inspect(get_text(request, "path"), reply, &err);
     else if (strcmp(verb, "devices") == 0)
         answered = sites_describe(request, reply, &err);
+    else if (strcmp(verb, "hold") == 0)
+        answered = sites_hold(get_text(request, "gpu_library"), &err);
     else if (strcmp(verb, "load") == 0)
         answered = load(request, &err);
     else if (strcmp(verb, "check_kernel") == 0)

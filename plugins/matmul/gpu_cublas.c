@@ -19,6 +19,8 @@ static const double SEARCHED_CALLS_S = 0.08;
 /* A near tie goes to the heuristic's order, so that runs agree on the kernel. One step of the clock
  * between two timings can reverse a close call. */
 static const double NEAR_TIE = 0.997, CLOSE_CALL = 0.008;
+/* Shorter kernels tie often, and differ more from process to process than from each other. */
+static const double WORTH_A_REMATCH_S = 10e-6;
 /* Below this, copying wider operands costs more than a better kernel gains. */
 static const double WORTH_PADDING_FLOPS = 1e9;
 
@@ -161,7 +163,7 @@ static bench_status try_route(bench_case *c, const bench_buffers *b, route_kind 
         s->product.algorithm = candidates[i].algo;
         bench_status status = bench_time(c, run, &seconds);
         if (status == BENCH_OK && best->route == route &&
-            fabs(seconds / *best_seconds - 1) < CLOSE_CALL &&
+            fabs(seconds / *best_seconds - 1) < CLOSE_CALL && seconds > WORTH_A_REMATCH_S &&
             searched_s + 3 * seconds < SEARCHED_CALLS_S) {
             status = rematch(c, best, best_seconds, &seconds);
             searched_s += 2 * seconds;

@@ -100,3 +100,11 @@ def test_scattered_cpu_samples_do_not_pile_up(bench):
     (case,) = bench.run({"plugin": "third", "backend": "right"}, timing=timing).cases
     assert 0 < case["samples_round"].count(0) <= 20
     assert 0 < case["samples_round"].count(1) <= 20
+
+
+@pytest.mark.gpu
+def test_a_long_call_takes_several_samples_only_in_a_lone_round(bench):
+    spin = {"plugin": "spin", "params": {"us": 40000}}
+    for rounds, samples in [(1, [0, 0, 0]), (3, [0, 1, 2])]:
+        (case,) = bench.run(spin, timing={"rounds": rounds, "max_time_s": 0}).cases
+        assert case["samples_round"] == samples and case["call_s"] >= 0.04
