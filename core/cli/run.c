@@ -60,10 +60,11 @@ static bool prepare(session *run, error *err) {
                    (!run->link.in_process || run->host.gpu_count <= 1 ||
                     fail(err, "--in-process takes one GPU, not %d", run->host.gpu_count)) &&
                    plan_build(&run->cases, &run->source, &run->host, option_list(given, "filter"),
-                              option_given(given, "dry-run"), &run->link, err);
+                              option_given(given, "dry-run"), &run->link, err) &&
+                   kernels_check(&run->cases, err);
     if (planned)
         shard_select(&run->part, &run->cases);
-    return planned && kernels_check(&run->cases, err);
+    return planned;
 }
 
 static void print_plan(const plan *all) {

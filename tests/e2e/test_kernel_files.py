@@ -76,6 +76,13 @@ def test_kernels_that_share_a_name_but_differ_both_run(bench, tmp_path):
     assert check(bench, kernels, status=0).stdout.count("cube.ptx:cube") == 3
 
 
+def test_a_later_setting_that_does_not_compile_stops_no_shard(bench, tmp_path):
+    source = (EXAMPLES / "cube.cu").read_text()
+    (tmp_path / "picky.cu").write_text(f"static_assert(ITEMS == 2);\n{source}")
+    for shard in ("0/2", "1/2"):
+        check(bench, cube(file="picky.cu", tuning={"ITEMS": [2, 3]}), "--shard", shard, status=0)
+
+
 def test_compiler_errors_are_shown_whole(bench, tmp_path):
     lines = [f"__device__ int f{i}() {{ return missing_{i}; }}" for i in range(90)]
     (tmp_path / "bad.cu").write_text("\n".join([*lines, "__global__ void cube() {}"]))
