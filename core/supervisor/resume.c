@@ -59,14 +59,17 @@ static bool same_fields(const json_t *now, table_id id, const void *row, const c
     return true;
 }
 
+/* Files in different folders can share a name, so any row with the earlier value will do. */
 static const char *property_now(const json_t *header, const property_row *earlier) {
+    const char *found = "";
     size_t index;
     json_t *row;
     json_array_foreach (json_object_get(header, "properties"), index, row)
         if (strcmp(get_text(row, "kind"), earlier->kind) == 0 &&
-            strcmp(get_text(row, "name"), earlier->name) == 0)
-            return get_text(row, "value");
-    return "";
+            strcmp(get_text(row, "name"), earlier->name) == 0 &&
+            (!found[0] || strcmp(get_text(row, "value"), earlier->value) == 0))
+            found = get_text(row, "value");
+    return found;
 }
 
 static bool no_new_variable(const json_t *header, const results *earlier, error *err) {

@@ -12,7 +12,18 @@ from pathlib import Path
 
 import h5py
 import pytest
-from harness import TEST_PLUGINS
+from harness import TEST_PLUGINS, compile_library
+
+NAMED_BACKEND = """
+#include <bench/plugin.h>
+static bench_status run(bench_case *c, const bench_buffers *b) {
+    for (int64_t i = 0; i < c->tensors[0]->count; i++)
+        ((float *)b->data[1])[i] = ((float *)b->data[0])[i] / 3;
+    return BENCH_OK;
+}
+static const bench_backend backends[] = {{"%s", "third", .run = run}, BENCH_END};
+BENCH_PLUGIN(.backends = backends)
+"""
 
 
 def third(backend="right", **params):
@@ -138,6 +149,16 @@ def interrupt(bench, config, **popen):
 def test_an_interrupt_does_not_wait_for_a_hanging_kernel(bench):
     interrupt(bench, bench.config(third(["right", "hangs"])))
     assert [case["status"] for case in stored_cases(bench)] == ["ok"]
+
+
+def test_two_plugin_files_of_one_name_do_not_prevent_resuming(bench):
+    options = []
+    for name in ("first", "second"):
+        compile_library(bench.folder / name / "same.so", NAMED_BACKEND % name)
+        options += ["--plugin-dir", name]
+    config = bench.config(third(["first", "second"]))
+    for _ in range(2):
+        bench("run", config, "-o", "r.h5", "--resume", *bench.more_plugins, *options, status=0)
 
 
 def test_resuming_names_what_changed(bench):
