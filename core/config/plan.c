@@ -48,6 +48,16 @@ json_t *case_identity(const planned_case *item) {
     return identity;
 }
 
+json_t *case_key(const planned_case *item) {
+    json_t *key = case_identity(item);
+    /* The same case with other expectations, or another kernel of the same name, runs again. */
+    if (item->work->source->expected)
+        put_text(key, "place", item->work->source->place);
+    if (item->backend->kernel)
+        put(key, "kernel", kernel_identity(item->backend->kernel));
+    return key;
+}
+
 static void add_parts(char *text, size_t size, json_t *values, const json_t *hidden) {
     const char *key;
     json_t *value;
@@ -201,13 +211,8 @@ static bool describe(planner *in, benchmark *item, workload *work, error *err) {
 /* A case that is already planned is left out. */
 static void add_case(planner *in, planned_case item) {
     plan *all = in->all;
-    json_auto_t *identity = case_identity(&item);
+    json_auto_t *identity = case_key(&item);
     put_text(identity, "device", case_device(&item));
-    /* The same case with other expectations, or another kernel of the same name, runs again. */
-    if (item.work->source->expected)
-        put_text(identity, "place", item.work->source->place);
-    if (item.backend->kernel)
-        put(identity, "kernel", kernel_identity(item.backend->kernel));
     AUTO_FREE char *text = json_compact(identity);
     uint64_t hash = hash_bytes(text, strlen(text));
     AUTO_FREE char *key = xformat("%" PRIx64, hash);

@@ -44,6 +44,8 @@ void plan_free(plan *all);
 
 /* The columns that identify a case in the results, but for its device. */
 json_t *case_identity(const planned_case *item);
+/* Those, and what else makes it a case of its own in a plan. */
+json_t *case_key(const planned_case *item);
 /* "matmul/gpu-cublas/m=64/n=64/...". `brief` leaves out values that are the default. */
 void case_name(const planned_case *item, bool brief, char *text, size_t size);
 /* "cpu", "gpu0", or "gpu0.1" for a part of a GPU. */

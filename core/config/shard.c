@@ -76,7 +76,7 @@ static void deal(unit *units, size_t count, size_t shard_count, int64_t *owners)
 }
 
 static uint64_t hash_of(const planned_case *item) {
-    json_auto_t *identity = case_identity(item);
+    json_auto_t *identity = case_key(item);
     AUTO_FREE char *text = json_compact(identity);
     return hash_bytes(text, strlen(text));
 }

@@ -200,3 +200,11 @@ def test_a_file_system_without_locks(fake, code, links):
     assert left == {config.name, *files, "merged.h5", "page.html"}
     with h5py.File(fake.folder / "merged.h5") as file:
         assert np.array_equal(file["cases"]["position"], range(11))
+
+
+def test_shards_that_check_other_expectations_are_foreign(bench):
+    plain = {"plugin": "third", "backend": "right", "params": {"n": 1}, "inputs": {"x": [3]}}
+    for index, benchmark in enumerate([plain, {**plain, "expected": {"y": [1]}}]):
+        options = ("-o", f"{index}.h5", "--shard", f"{index}/2", *bench.more_plugins)
+        bench("run", bench.config(benchmark), *options, status=0)
+    assert "foreign" in bench("merge", "0.h5", "1.h5", "-o", "all.h5").stderr
