@@ -47,7 +47,9 @@ const caseName = row => `${row.plugin} ${row.variant} ${row.work}`;
 const caseAddress = row => `#case-${row.index}`;
 const caseLink = (row, text) => el('a', {href: caseAddress(row)}, text);
 const deviceName = device => device.name.replace(/^NVIDIA /, '');
-const placeOf = row => `${row.run.host} ${row.device.label}`.trim();
+const hostName = (host, run) => host || `run ${run}`;
+const machineOf = row => hostName(row.run.host, row.run.number);
+const placeOf = row => `${machineOf(row)} ${row.device.label}`;
 
 /** Returns a function that names a case's source and device, as far as these cases need it. */
 function originNamer(cases) {
@@ -55,7 +57,7 @@ function originNamer(cases) {
     const repeated = rows => distinct(rows, row => row.device).length > 1 &&
         distinct(rows, caseName).length < rows.length;
     const devices = sources.some(repeated),
-          hosts = sources.some(rows => distinct(rows, row => row.run.host).length > 1);
+          hosts = sources.some(rows => distinct(rows, machineOf).length > 1);
     const device = row => hosts ? placeOf(row) : row.device.label;
     return row => joinedNames(sources.length > 1 && row.source.label, devices && device(row));
 }

@@ -96,9 +96,11 @@ static void add_source(tables *page, const side *source, size_t index) {
     AUTO_FREE int64_t *devices = xcalloc(row_count(source->all, DEVICES), sizeof *devices);
     for (size_t i = 0; i < source->count; i++) {
         const case_row *row = source->rows[i];
-        if (!runs[row->run])
-            runs[row->run] =
-                1 + columns_add(&page->runs, fields_of(RUNS, side_run(source, row), RUN_FIELDS));
+        if (!runs[row->run]) {
+            json_t *run = fields_of(RUNS, side_run(source, row), RUN_FIELDS);
+            put_int(run, "number", row->run);
+            runs[row->run] = 1 + columns_add(&page->runs, run);
+        }
         if (!devices[row->device])
             devices[row->device] =
                 1 + columns_add(&page->devices,

@@ -55,10 +55,12 @@ static source_list runs_of(const side *operand) {
 static bool is_rerun(const side *file, const case_row *first, const case_row *second,
                      bool at_once) {
     const run_row *a = side_run(file, first), *b = side_run(file, second);
+    char here[PLACE_BYTES], there[PLACE_BYTES];
+    place_of(file, first, here);
+    place_of(file, second, there);
     return (!at_once && strncmp(a->started, b->started, DATE_LENGTH) != 0) ||
-           (strcmp(a->host, b->host) == 0 &&
-            strcmp(side_device(file, first)->label, side_device(file, second)->label) == 0 &&
-            strcmp(side_device(file, first)->uuid, side_device(file, second)->uuid) == 0);
+           (strcmp(here, there) == 0 &&
+            strcmp(side_device(file, first)->label, side_device(file, second)->label) == 0);
 }
 
 /* Whether a case ran again, on the same device or another day. Shards and fleets are no history. */

@@ -290,6 +290,10 @@ def test_shards_and_fleets_are_no_history(report):
     assert "ratios" not in sections(shards) and len(shards.texts("#rates .plot .line")) == 1
     fleet = report([run(sweep(), host=host) for host in "xy"])
     assert fleet.texts("#rates .legend span") == ["gpu-cublas · x gpu0", "gpu-cublas · y gpu0"]
+    anonymous = report([run(sweep(), {"uuid": ""}, host="") for _ in range(2)])
+    assert anonymous.texts("#fleet") and anonymous.texts("#rates .legend span") == [
+        f"gpu-cublas · run {number} gpu0" for number in range(2)
+    ]
 
 
 def shapes(*triples):

@@ -2,7 +2,7 @@
 
 const MOST_DEVICES_DRAWN = 24;
 
-const hostOf = device => device.host || `run ${device.run}`;
+const hostOf = device => hostName(device.host, device.run);
 const standingName = device => `${hostOf(device)} ${device.device}`;
 const standingWord = device => device.behind ? 'behind' : 'in line';
 

@@ -95,7 +95,7 @@ function drawComparison(comparison) {
         note(
             'Below 1 is faster than the base. ',
             `A change within the shaded ${rounded(100 * threshold)}% does not count. `,
-            'All intervals together hold with 99% confidence.'),
+            'If nothing changed, the chance that any interval excludes 1 is about 1%.'),
         timed.length > 0 &&
             [
                 tiles(meanTiles(comparison)),
