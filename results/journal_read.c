@@ -43,16 +43,12 @@ static void add_rows(results *all, results *target, table_id id, const json_t *l
 
 static void add_timing(entry *item, const json_t *line, off_t start) {
     const json_t *seconds = json_object_get(line, "samples_s");
-    size_t count = json_array_size(seconds);
-    if (count == 0)
+    if (json_array_size(seconds) == 0)
         return;
-    AUTO_FREE double *values = xcalloc(count, sizeof *values);
-    for (size_t i = 0; i < count; i++)
-        values[i] = json_number_value(json_array_get(seconds, i));
     item->lines = grow(item->lines, (size_t)item->row.rounds, sizeof *item->lines);
     item->lines[item->row.rounds] = start;
     item->rounds = grow(item->rounds, (size_t)item->row.rounds, sizeof *item->rounds);
-    item->rounds[item->row.rounds++] = median_of_samples(values, count);
+    item->rounds[item->row.rounds++] = median_of_list(seconds);
     if (isfinite(get_real(line, "call_s"))) {
         item->calls_s = grow(item->calls_s, item->call_count, sizeof *item->calls_s);
         item->calls_s[item->call_count++] = get_real(line, "call_s");

@@ -136,6 +136,11 @@ static inline void *row_at(const results *all, table_id id, size_t index) {
     return all->tables[id].rows + index * schemas[id].row_size;
 }
 
+/* For rows_of_case. */
+static inline size_t case_index(const results *all, const case_row *row) {
+    return (size_t)(row - (const case_row *)row_at(all, CASES, 0));
+}
+
 static inline const device_row *device_of(const results *all, const case_row *row) {
     return row_at(all, DEVICES, (size_t)row->device);
 }

@@ -212,10 +212,6 @@ static void add_figure_cells(const section *part, size_t index, grid *table) {
     }
 }
 
-static size_t index_of(const results *all, const case_row *row) {
-    return (size_t)(row - (const case_row *)row_at(all, CASES, 0));
-}
-
 static void add_origin(char *text, size_t size, const results *all, const fold *repeats) {
     if (repeats->count > 1)
         text_add(text, size, "%zu × %s", repeats->count, device_of(all, repeats->median)->name);
@@ -235,7 +231,7 @@ static void add_range_cells(const results *all, const fold *repeats, grid *table
 static void add_row(const section *part, const fold *repeats, grid *table) {
     const results *all = part->all;
     const case_row *row = repeats->median;
-    size_t index = index_of(all, row);
+    size_t index = case_index(all, row);
     json_auto_t *fields = workload_of(row), *tuning = json_loads(row->tuning, 0, NULL);
     AUTO_FREE char *workload = json_compact(fields);
     const json_t *slowest = json_object_get(part->slowest, workload);
@@ -305,7 +301,7 @@ static void show_section(const results *all, const fold *folds, const char *plug
     size_t count = row_count(all, CASES);
     for (size_t i = 0; i < count; i++)
         if (in_section(&part, i))
-            survey(&part, index_of(all, folds[i].median));
+            survey(&part, case_index(all, folds[i].median));
     show_heading(&part, out);
     grid table = {0};
     add_headings(&part, &table);

@@ -29,6 +29,13 @@ estimate median_of_samples(const double *samples, size_t count) {
                       sorted[count - 1 - outside]};
 }
 
+estimate median_of_list(const json_t *list) {
+    AUTO_FREE double *numbers = xcalloc(json_array_size(list), sizeof *numbers);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        numbers[i] = json_number_value(json_array_get(list, i));
+    return median_of_samples(numbers, json_array_size(list));
+}
+
 static double student_95(size_t freedom) {
     static const double exact[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447};
     double n = (double)freedom;

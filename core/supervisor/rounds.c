@@ -13,13 +13,6 @@ static const double MOST_CLOCK_STEP = 0.016;
 /* A GPU's timer does not resolve less, however many rounds there are. */
 static const double GPU_RESOLUTION_S = 50e-9;
 
-static estimate median_of_list(const json_t *list) {
-    AUTO_FREE double *numbers = xcalloc(json_array_size(list), sizeof *numbers);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        numbers[i] = json_number_value(json_array_get(list, i));
-    return median_of_samples(numbers, json_array_size(list));
-}
-
 estimate round_time(const json_t *reply) {
     return median_of_list(json_object_get(reply, "samples_s"));
 }

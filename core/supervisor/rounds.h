@@ -3,7 +3,6 @@
 #define SUPERVISOR_ROUNDS_H
 
 #include "results/stats.h"
-#include "support/json.h"
 
 enum { USUAL_ROUNDS = 3 };
 

@@ -130,7 +130,7 @@ static __device__ double collect(mailbox *box) {
 
 /* True in the one thread of the grid that holds the whole sum. The last block adds up the parts in
  * a fixed order; the others wait for nothing, so it cannot wait for ever. A counter of finished
- * blocks would cost two more trips to L2, whose length depends on where the counter lies. */
+ * blocks would cost two more trips to L2. */
 static __device__ __forceinline__ bool grid_sum(mailbox *parts, double *value) {
     double part = *value = block_sum(*value);
     const unsigned last = gridDim.x - 1;

@@ -123,7 +123,9 @@ static void judge_all(comparison *compared) {
     AUTO_FREE double *chances = xcalloc(total, sizeof *chances);
     AUTO_FREE double *base_usual = usual_deviations(cases->sides[0].all);
     for (size_t s = 1; s <= others; s++) {
-        AUTO_FREE double *usual = usual_deviations(cases->sides[s].all);
+        const results *file = cases->sides[s].all;
+        AUTO_FREE double *own = file == cases->sides[0].all ? NULL : usual_deviations(file);
+        const double *usual = own ? own : base_usual;
         for (size_t line = 0; line < cases->count; line++) {
             const case_row *base = matched_row(cases, line, 0), *row = matched_row(cases, line, s);
             if (!is_timed(base) || !is_timed(row))

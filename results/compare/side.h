@@ -34,9 +34,8 @@ static inline const device_row *side_device(const side *selection, const case_ro
     return device_of(selection->all, row);
 }
 
-/* For rows_of_case. */
 static inline size_t side_case_index(const side *selection, const case_row *row) {
-    return (size_t)(row - (const case_row *)row_at(selection->all, CASES, 0));
+    return case_index(selection->all, row);
 }
 
 #endif

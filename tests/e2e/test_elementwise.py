@@ -192,6 +192,5 @@ def test_a_sum_over_many_blocks_passes_on_any_nan(bench, backend):
     with h5py.File(bench.folder / "x.h5", "w") as file:
         file["x"] = x
     params = {"op": "sum", "n": len(x), "dtype": "f64"}
-    benchmark = {"plugin": "elementwise", "backend": backend, "params": params}
-    run = bench.run({**benchmark, "inputs": {"x": "x.h5:/x"}}, "--save-tensors")
+    run = bench.run(elementwise(backend, params=params, inputs={"x": "x.h5:/x"}), "--save-tensors")
     assert np.isnan(run.tensors(0)["z"]).all()
